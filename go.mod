@@ -1,0 +1,18 @@
+module github.com/etw/etw
+
+go 1.26.0
+
+require (
+	github.com/expr-lang/expr v1.18.2
+	github.com/google/go-cmp v0.7.0
+	golang.org/x/sys v0.50.0
+)
+
+require (
+	github.com/agnivade/levenshtein v1.2.2
+	github.com/spf13/cobra v1.10.2
+	github.com/spf13/pflag v1.1.0
+	golang.org/x/text v0.44.0
+)
+
+require github.com/inconshreveable/mousetrap v1.1.0 // indirect

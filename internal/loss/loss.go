@@ -1,0 +1,63 @@
+// Package loss names the reasons for which an event can be lost.
+package loss
+
+// A Cause says why events were lost. Its name appears in traces and in JSON.
+type Cause uint8
+
+// The causes, in the order in which an event meets them.
+const (
+	RingFull         Cause = iota // the process's shared memory had no room
+	TooLarge                      // over ETW's 64 KB
+	NoSchema                      // the process declared more kinds of event than its catalog holds
+	Corrupt                       // the process overwrote its shared memory
+	LargerThanBuffer              // over the session's buffer size
+	BuffersFull                   // the file took buffers more slowly than they filled
+	FileFull                      // the file had reached its maximum size
+	WriteFailed                   // the disk was full, or failed
+	SlowConsumer                  // this live consumer fell behind
+	NoConsumer                    // pushed out of the live backlog before this consumer came
+	causes
+)
+
+var names = [causes]string{
+	"ring_full", "too_large", "no_schema", "corrupt", "larger_than_buffer",
+	"buffers_full", "file_full", "write_failed", "slow_consumer", "no_consumer",
+}
+
+func (c Cause) String() string { return names[c] }
+
+// Counts holds a number of events for each cause.
+type Counts [causes]uint64
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	for cause, count := range other {
+		c[cause] += count
+	}
+}
+
+// Total sums the causes.
+func (c *Counts) Total() (total uint64) {
+	for _, count := range c {
+		total += count
+	}
+	return total
+}
+
+// All yields the causes that lost something.
+func (c *Counts) All(yield func(Cause, uint64) bool) {
+	for cause, count := range c {
+		if count > 0 && !yield(Cause(cause), count) {
+			return
+		}
+	}
+}
+
+// ByName returns the causes that lost something. The map is never nil.
+func (c *Counts) ByName() map[string]uint64 {
+	byName := map[string]uint64{}
+	for cause, count := range c.All {
+		byName[cause.String()] = count
+	}
+	return byName
+}

@@ -1,0 +1,71 @@
+// Package wintype converts Windows' basic data types.
+package wintype
+
+import (
+	"encoding/binary"
+	"math"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// A FileTime counts 100 ns since 1601, in UTC.
+type FileTime uint64
+
+const (
+	ticksPerSecond = 10_000_000
+	secondsTo1970  = 11644473600
+)
+
+// ToFileTime rounds down, and clamps to what Windows can show.
+func ToFileTime(t time.Time) FileTime {
+	seconds := t.Unix() + secondsTo1970
+	switch {
+	case seconds < 0:
+		return 0
+	case seconds >= math.MaxInt64/ticksPerSecond:
+		return math.MaxInt64
+	}
+	return FileTime(seconds*ticksPerSecond + int64(t.Nanosecond()/100))
+}
+
+// Time returns f in UTC.
+func (f FileTime) Time() time.Time {
+	return time.Unix(int64(f/ticksPerSecond)-secondsTo1970, int64(f%ticksPerSecond)*100).UTC()
+}
+
+// UTF16Length returns the bytes before the first NUL character, and whether there is one.
+func UTF16Length(data []byte) (length int, terminated bool) {
+	for ; length+1 < len(data); length += 2 {
+		if data[length]|data[length+1] == 0 {
+			return length, true
+		}
+	}
+	return length, false
+}
+
+// AppendFromUTF16 appends little-endian UTF-16 as UTF-8. A lone surrogate becomes U+FFFD.
+func AppendFromUTF16(dst, data []byte) []byte {
+	for ; len(data) >= 2; data = data[2:] {
+		r := rune(binary.LittleEndian.Uint16(data))
+		if r < utf8.RuneSelf {
+			dst = append(dst, byte(r))
+			continue
+		}
+		if utf16.IsSurrogate(r) && len(data) >= 4 {
+			if pair := utf16.DecodeRune(r, rune(binary.LittleEndian.Uint16(data[2:]))); pair != utf8.RuneError {
+				r, data = pair, data[2:]
+			}
+		}
+		dst = utf8.AppendRune(dst, r)
+	}
+	return dst
+}
+
+// AppendUTF16 appends text as little-endian UTF-16 with a NUL.
+func AppendUTF16(dst []byte, text string) []byte {
+	for _, unit := range utf16.Encode([]rune(text)) {
+		dst = binary.LittleEndian.AppendUint16(dst, unit)
+	}
+	return append(dst, 0, 0)
+}
