@@ -1,0 +1,137 @@
+// Package etlread reads ETL files in time order, and live streams of ETL buffers.
+package etlread
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/xpress"
+)
+
+// Damage is a fault that reading goes on after.
+type Damage struct {
+	Offset int64
+	Reason string
+}
+
+func (d *Damage) Error() string { return fmt.Sprintf("at offset %d: %s", d.Offset, d.Reason) }
+
+// An Entry is a record in its buffer. It is valid until the next is read.
+type Entry struct {
+	Data  []byte
+	Stamp int64
+	Lane  int
+}
+
+// maxExpansion bounds the work that a byte of a compressed file can cause. Real
+// buffers stay under a tenth of it, as no two stamps are the same.
+const maxExpansion = 1024
+
+// plausible reports whether h can start a buffer of a file with that buffer size.
+func plausible(h etl.BufferHeader, bufferSize int) bool {
+	if h.Size < etl.BufferHeaderSize || h.Filled < etl.BufferHeaderSize || h.Filled > bufferSize {
+		return false
+	}
+	if h.Compressed() {
+		return h.Size <= bufferSize+bufferSize/4 && h.Filled/maxExpansion <= h.Size
+	}
+	return h.Filled <= h.Size && h.Size <= bufferSize
+}
+
+type place struct {
+	stamp      int64
+	start, end uint32
+}
+
+// A buffer is one buffer's records, found and sorted.
+type buffer struct {
+	offset int64
+	lane   int
+	body   []byte
+	places []place
+}
+
+// unpack takes the bytes stored after the header, as far as the file has them.
+// It keeps stored unless the buffer is compressed.
+func (b *buffer) unpack(h etl.BufferHeader, stored []byte) (whole bool) {
+	size := h.Filled - etl.BufferHeaderSize
+	if h.Compressed() {
+		b.body = resize(b.body, size)
+		b.body = b.body[:xpress.Expand(b.body, stored)]
+	} else {
+		b.body = stored[:min(size, len(stored))]
+	}
+	b.lane = h.Lane
+	return len(b.body) == size
+}
+
+func resize(data []byte, size int) []byte { return slices.Grow(data[:0], size)[:size] }
+
+// findRecords fills places. A record with no stamp takes that of the one before.
+// It returns the offset in the body of the first bytes that are no record, or -1.
+func (b *buffer) findRecords(stamp int64) (badAt int) {
+	b.places, badAt = b.places[:0], -1
+	ordered := true
+	for at := 0; at < len(b.body); {
+		size, own := etl.Measure(b.body[at:])
+		if size == 0 || size > len(b.body)-at {
+			if badAt < 0 && isPadding(b.body[at:]) {
+				break
+			}
+			if badAt < 0 {
+				badAt = at
+			}
+			at = b.resume(at + 8)
+			continue
+		}
+		if own != etl.NoStamp {
+			ordered = ordered && (own >= stamp || len(b.places) == 0)
+			stamp = own
+		}
+		b.places = append(b.places, place{stamp, uint32(at), uint32(at + size)})
+		at += etl.Align(size)
+	}
+	if !ordered {
+		slices.SortStableFunc(b.places, func(x, y place) int { return cmp.Compare(x.stamp, y.stamp) })
+	}
+	return badAt
+}
+
+func isPadding(data []byte) bool {
+	return len(data) >= 4 && binary.LittleEndian.Uint32(data) == 0xffffffff &&
+		!slices.ContainsFunc(data, func(b byte) bool { return b != 0xff && b != 0 })
+}
+
+// resume finds where records start again: three in a row, or fewer that end the buffer.
+func (b *buffer) resume(from int) int {
+	for ; from < len(b.body); from += 8 {
+		at, found := from, 0
+		for found < 3 && at < len(b.body) {
+			size, _ := etl.Measure(b.body[at:])
+			if size == 0 || size > len(b.body)-at {
+				break
+			}
+			at, found = at+etl.Align(size), found+1
+		}
+		if found == 3 || at >= len(b.body) {
+			break
+		}
+	}
+	return from
+}
+
+// damageAt gives an offset in the file, where the buffer's bytes have one.
+func (b *buffer) damageAt(h etl.BufferHeader, badAt int) *Damage {
+	if h.Compressed() {
+		return &Damage{b.offset, fmt.Sprintf("byte %d of this compressed buffer starts no valid record", badAt)}
+	}
+	return &Damage{b.offset + etl.BufferHeaderSize + int64(badAt), "no valid record starts here"}
+}
+
+func (b *buffer) entry(i int, e *Entry) {
+	p := b.places[i]
+	e.Data, e.Stamp, e.Lane = b.body[p.start:p.end:p.end], p.stamp, b.lane
+}

@@ -1,0 +1,158 @@
+package etlread
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/xpress"
+)
+
+// A run is neighbouring buffers whose first stamps do not fall. A file of ours is
+// mostly one run, so its index does not grow with it.
+type run struct {
+	offset int64
+	end    int64
+	stamp  int64 // the first of the buffer at offset
+	header etl.BufferHeader
+}
+
+func (r *run) compare(other *run) int {
+	return cmp.Or(cmp.Compare(r.stamp, other.stamp), cmp.Compare(r.offset, other.offset))
+}
+
+// An Extent sums up a file's whole buffers, as their own headers describe them.
+type Extent struct {
+	Buffers   uint32
+	Lanes     int
+	End       int64
+	LastStamp int64
+}
+
+func (e *Extent) add(r *run) {
+	*e = Extent{e.Buffers + 1, max(e.Lanes, r.header.Lane+1), r.end, max(e.LastStamp, r.header.Stamp)}
+}
+
+// thoroughBytes is how much of a file is searched for each plain buffer's lowest
+// stamp. Beyond it, and in compressed buffers, the first stamp is taken for that.
+const thoroughBytes = 16 << 20
+
+// index walks the buffer headers to the end of the file, whatever the count says.
+func (f *File) index() {
+	extent, previous := &f.Extent, int64(0)
+	for offset := int64(0); offset < f.size; {
+		next, ok := f.peek(offset)
+		if !ok {
+			offset = f.skipDamage(offset)
+			continue
+		}
+		if last := len(f.runs) - 1; last >= 0 && f.runs[last].end == offset && next.stamp >= previous {
+			f.runs[last].end = next.end
+		} else {
+			f.runs = append(f.runs, next)
+		}
+		if next.end > f.size {
+			f.report(f.size, fmt.Sprintf("the file is cut short: its last buffer lacks %d bytes", next.end-f.size))
+		} else {
+			extent.add(&next)
+		}
+		offset, previous = next.end, next.stamp
+	}
+	switch h := &f.Header; {
+	case h.EndTime == 0:
+		f.report(f.size, "the file was not closed: its session is still running, or was killed")
+	case extent.Buffers < h.BuffersWritten && len(f.damage) == 0 && !hasWrapped(h):
+		f.report(f.size, fmt.Sprintf("the file is cut short: it has %d of its %d buffers", extent.Buffers, h.BuffersWritten))
+	}
+	slices.SortFunc(f.runs, func(a, b run) int { return a.compare(&b) })
+}
+
+// hasWrapped reports whether the header counts buffers that have been overwritten.
+func hasWrapped(h *etl.LogHeader) bool {
+	limit := int64(h.MaxFileSize) << 20
+	if h.Mode&etl.ModeKilobytes != 0 {
+		limit >>= 10
+	}
+	return h.Mode&etl.ModeCircular != 0 && int64(h.BuffersWritten)*int64(h.BufferSize) > limit
+}
+
+// peek returns the run that is just the buffer at offset.
+func (f *File) peek(offset int64) (run, bool) {
+	const enoughCompressed = 2 * etl.MeasureSize
+	start := f.read(f.peeked[:etl.BufferHeaderSize+enoughCompressed], offset)
+	if len(start) < etl.BufferHeaderSize {
+		return run{}, false
+	}
+	h := etl.ParseBufferHeader(start)
+	if offset == 0 {
+		h = f.first
+	} else if !plausible(h, f.bufferSize) {
+		return run{}, false
+	}
+	r := run{offset: offset, end: offset + int64(h.Size), stamp: f.Header.StartStamp, header: h}
+
+	if !h.Compressed() && offset < thoroughBytes {
+		if f.fill(&f.probe, &r); len(f.probe.places) > 0 {
+			r.stamp = f.probe.places[0].stamp
+		}
+		return r, true
+	}
+	record := start[etl.BufferHeaderSize:min(len(start), h.Size)]
+	if h.Compressed() {
+		expanded := f.peeked[len(f.peeked)-etl.MeasureSize:]
+		record = expanded[:xpress.Expand(expanded, record)]
+	}
+	if _, stamp := etl.Measure(record[:min(len(record), h.Filled-etl.BufferHeaderSize)]); stamp != etl.NoStamp {
+		r.stamp = stamp
+	}
+	return r, true
+}
+
+// skipDamage returns the offset of the next buffer. The zeros that end a
+// preallocated file are no damage.
+func (f *File) skipDamage(offset int64) int64 {
+	next, blank := f.findBuffer(offset)
+	switch {
+	case blank && next == f.size:
+	case f.size-offset < etl.BufferHeaderSize:
+		f.report(f.size, "the file is cut short inside a buffer's header")
+	default:
+		f.report(offset, fmt.Sprintf("no valid buffer starts here; %d bytes skipped", next-offset))
+	}
+	return next
+}
+
+// findBuffer looks after offset, and says whether all that it passed was zeros.
+func (f *File) findBuffer(offset int64) (next int64, blank bool) {
+	const stride = 4 << 10
+	blank = true
+	for start := offset; start < f.size; start += stride {
+		f.stored = resize(f.stored, stride+etl.BufferHeaderSize)
+		data := f.read(f.stored, start)
+		if bytes.Count(data, []byte{0}) == len(data) {
+			continue
+		}
+		blank = false
+		for at := range min(len(data), stride) {
+			if next = start + int64(at); next > offset && f.startsBuffer(data[at:]) {
+				return next, false
+			}
+		}
+	}
+	return f.size, blank
+}
+
+// startsBuffer asks more than plausible does, as it is tried on every byte.
+func (f *File) startsBuffer(data []byte) bool {
+	if len(data) < etl.BufferHeaderSize {
+		return false
+	}
+	saved, filled := [4]byte(data[etl.SavedOffsetAt:]), [4]byte(data[etl.FilledAt:])
+	if saved != filled || saved == [4]byte{} {
+		return false
+	}
+	h := etl.ParseBufferHeader(data)
+	return plausible(h, f.bufferSize) && h.Type < 8 && (h.Compressed() || h.Size == f.bufferSize)
+}

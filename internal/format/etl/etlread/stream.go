@@ -1,0 +1,85 @@
+package etlread
+
+import (
+	"bufio"
+	"errors"
+	"io"
+
+	"github.com/etw/etw/internal/format/etl"
+)
+
+// A Stream gives the records of a live session as they come.
+//
+// It is a header buffer, then buffers cut to their content, then a header buffer
+// with no records to say that the session has ended. Any other empty buffer says
+// that nothing before its stamp is still to come.
+type Stream struct {
+	Header   etl.LogHeader
+	Timeline etl.Timeline
+
+	input  *bufio.Reader
+	offset int64
+	ended  bool
+	buffer
+	next int
+}
+
+// OpenStream waits for the header.
+func OpenStream(input io.Reader) (*Stream, error) {
+	s := &Stream{input: bufio.NewReaderSize(input, 256<<10)}
+	_, err := s.receive()
+	if err == nil {
+		s.Header, err = etl.ParseLogHeader(s.body)
+	}
+	if err == nil {
+		s.Timeline, err = s.Header.Timeline()
+	}
+	s.next = len(s.places) // the header describes no file, so it is no event
+	return s, err
+}
+
+// Next waits for a record. An entry with no Data only tells how far time has come.
+// At the end it returns io.EOF, after a *Damage if the stream broke off.
+func (s *Stream) Next(e *Entry) error {
+	if s.next == len(s.places) {
+		if s.ended {
+			return io.EOF
+		}
+		h, err := s.receive()
+		switch {
+		case err != nil:
+			s.ended = true
+			return &Damage{s.offset, "the stream broke off: the session's process was killed"}
+		case len(s.places) > 0:
+		case h.Type == etl.BufferTypeHeader:
+			s.ended = true
+			return io.EOF
+		default:
+			*e = Entry{Stamp: h.Stamp}
+			return nil
+		}
+	}
+	s.entry(s.next, e)
+	s.next++
+	return nil
+}
+
+func (s *Stream) receive() (etl.BufferHeader, error) {
+	s.places, s.next = s.places[:0], 0
+	s.body = resize(s.body, etl.BufferHeaderSize)
+	if _, err := io.ReadFull(s.input, s.body); err != nil {
+		return etl.BufferHeader{}, err
+	}
+	h := etl.ParseBufferHeader(s.body)
+	if h.Compressed() || !plausible(h, etl.MaxBufferSize) {
+		return h, errors.New("not a buffer")
+	}
+	s.body = resize(s.body, h.Size-etl.BufferHeaderSize)
+	if _, err := io.ReadFull(s.input, s.body); err != nil {
+		return h, err
+	}
+	s.unpack(h, s.body)
+	s.findRecords(h.Stamp)
+	s.offset += int64(h.Size)
+	return h, nil
+}

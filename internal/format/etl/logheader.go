@@ -1,0 +1,210 @@
+package etl
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+	"time"
+
+	"github.com/etw/etw/internal/wintype"
+)
+
+// Bits of LogHeader.Mode.
+const (
+	ModeSequential = 0x1
+	ModeCircular   = 0x2
+	ModeAppend     = 0x4
+	ModeNewFile    = 0x8
+	ModeRealTime   = 0x100
+	ModeBuffering  = 0x400
+	ModePrivate    = 0x800
+	ModeKilobytes  = 0x2000
+	ModeCompressed = 0x04000000
+	// ModeSharedLanes says that a buffer's lane is not a processor.
+	ModeSharedLanes = 0x10000000
+)
+
+// The clocks.
+const (
+	ClockCounter    = 1
+	ClockSystemTime = 2
+	ClockCycles     = 3
+)
+
+// A LogHeader is the first record of a file.
+type LogHeader struct {
+	BufferSize     int
+	OSBuild        int
+	Lanes          int
+	MaxFileSize    int // in MB, unless ModeKilobytes
+	Mode           uint32
+	BuffersWritten uint32
+	BuffersLost    uint32
+	EventsLost     uint32
+	PointerSize    int
+	Session, File  string
+
+	Clock               int
+	Frequency           int64
+	CPUSpeedMHz         int
+	StartStamp          int64 // taken at StartTime
+	StartTime, BootTime wintype.FileTime
+	EndTime             wintype.FileTime // 0 until the file is closed
+	PID                 uint32
+}
+
+// Offsets in the payload of a 64-bit header. Those from bootTimeAt on are 8 lower
+// in a 32-bit one.
+const (
+	osVersionAt       = 4
+	osBuildAt         = 8
+	lanesAt           = 12
+	endTimeAt         = 16
+	timerResolutionAt = 24
+	maxFileAt         = 28
+	modeAt            = 32
+	buffersWrittenAt  = 36
+	startBuffersAt    = 40
+	pointerSizeAt     = 44
+	eventsLostAt      = 48
+	cpuSpeedAt        = 52
+	bootTimeAt        = 248
+	frequencyAt       = 256
+	startTimeAt       = 264
+	clockAt           = 272
+	buffersLostAt     = 276
+	namesAt           = 280
+)
+
+// The places in a file of the fields that change while it is written.
+const (
+	EndTimeInFile        = BufferHeaderSize + systemHeaderSize + endTimeAt
+	BuffersWrittenInFile = BufferHeaderSize + systemHeaderSize + buffersWrittenAt
+	EventsLostInFile     = BufferHeaderSize + systemHeaderSize + eventsLostAt
+)
+
+// ParseLogHeader reads the record that data starts with, as far as it is there.
+func ParseLogHeader(data []byte) (LogHeader, error) {
+	if len(data) < systemHeaderSize || !StartsLikeLogHeader(data) {
+		return LogHeader{}, errors.New("there is no logfile header")
+	}
+	p := data[systemHeaderSize:max(systemHeaderSize, min(len(data), int(le.Uint16(data[4:]))))]
+	// The field decides the layout: some writers put it under the other size's record type.
+	shift := 0
+	if len(p) >= pointerSizeAt+4 && le.Uint32(p[pointerSizeAt:]) == 4 {
+		shift = 8
+	}
+	if len(p) < namesAt-shift {
+		return LogHeader{}, errors.New("the logfile header is cut short")
+	}
+	number := func(at int) int { return int(le.Uint32(p[at:]) & math.MaxInt32) }
+	h := LogHeader{
+		BufferSize: number(0), OSBuild: number(osBuildAt), Lanes: number(lanesAt), MaxFileSize: number(maxFileAt),
+		Mode: le.Uint32(p[modeAt:]), PointerSize: 8 - shift/2, PID: le.Uint32(data[12:]),
+		BuffersWritten: le.Uint32(p[buffersWrittenAt:]),
+		BuffersLost:    le.Uint32(p[buffersLostAt-shift:]),
+		EventsLost:     le.Uint32(p[eventsLostAt:]),
+
+		Clock: number(clockAt - shift), CPUSpeedMHz: number(cpuSpeedAt),
+		Frequency:  int64(le.Uint64(p[frequencyAt-shift:])),
+		StartStamp: int64(le.Uint64(data[16:])),
+		StartTime:  wintype.FileTime(le.Uint64(p[startTimeAt-shift:])),
+		BootTime:   wintype.FileTime(le.Uint64(p[bootTimeAt-shift:])),
+		EndTime:    wintype.FileTime(le.Uint64(p[endTimeAt:])),
+	}
+	names := p[namesAt-shift:]
+	for _, name := range []*string{&h.Session, &h.File} {
+		length, _ := wintype.UTF16Length(names)
+		*name, names = string(wintype.AppendFromUTF16(nil, names[:length])), names[min(length+2, len(names)):]
+	}
+	return h, nil
+}
+
+// StartsLikeLogHeader reports whether data starts with a system record of group 0 and opcode 0.
+func StartsLikeLogHeader(data []byte) bool {
+	return len(data) >= 8 && (data[2] == typeSystem32 || data[2] == typeSystem64) && data[3] == typedMarker && data[6]|data[7] == 0
+}
+
+// Record returns the header as a 64-bit record.
+func (h *LogHeader) Record() []byte {
+	record := make([]byte, systemHeaderSize+namesAt)
+	p := record[systemHeaderSize:]
+	// Readers choose layouts by Windows version, so claim that of the layouts used.
+	copy(p[osVersionAt:], []byte{10, 0, 1, 5})
+	if h.Mode&ModeCompressed != 0 {
+		copy(p[osVersionAt+2:], []byte{2, 0})
+	}
+	for at, value := range map[int]uint32{
+		0: uint32(h.BufferSize), osBuildAt: uint32(h.OSBuild), lanesAt: uint32(h.Lanes), timerResolutionAt: 1,
+		maxFileAt: uint32(h.MaxFileSize), modeAt: h.Mode, buffersWrittenAt: h.BuffersWritten, startBuffersAt: 1,
+		pointerSizeAt: 8, eventsLostAt: h.EventsLost, cpuSpeedAt: uint32(h.CPUSpeedMHz),
+		clockAt: uint32(h.Clock), buffersLostAt: h.BuffersLost,
+	} {
+		le.PutUint32(p[at:], value)
+	}
+	le.PutUint64(p[endTimeAt:], uint64(h.EndTime))
+	le.PutUint64(p[bootTimeAt:], uint64(h.BootTime))
+	le.PutUint64(p[frequencyAt:], uint64(h.Frequency))
+	le.PutUint64(p[startTimeAt:], uint64(h.StartTime))
+
+	record = wintype.AppendUTF16(wintype.AppendUTF16(record, h.Session), h.File)
+	copy(record, []byte{2, 0, typeSystem64, typedMarker})
+	le.PutUint16(record[4:], uint16(len(record)))
+	le.PutUint32(record[8:], h.PID)
+	le.PutUint32(record[12:], h.PID)
+	le.PutUint64(record[16:], uint64(h.StartStamp))
+	return record
+}
+
+// A Timeline converts a file's stamps to Unix nanoseconds.
+type Timeline struct {
+	originStamp int64
+	origin      int64
+	frequency   uint64
+	tick        uint64 // in nanoseconds, if that is a whole number
+}
+
+// Timeline returns the header's clock. If the header gives it no rate, the error
+// says so and Windows' usual one is assumed.
+func (h *LogHeader) Timeline() (Timeline, error) {
+	const usualFrequency = 10_000_000
+	t := Timeline{originStamp: h.StartStamp, origin: unixNano(h.StartTime), frequency: uint64(max(h.Frequency, 0))}
+	var err error
+	switch h.Clock {
+	case ClockSystemTime:
+		t = Timeline{originStamp: int64(wintype.ToFileTime(time.Unix(0, 0))), frequency: usualFrequency}
+	case ClockCycles:
+		t.frequency = uint64(h.CPUSpeedMHz) * 1e6
+	}
+	if t.frequency == 0 {
+		t.frequency, err = usualFrequency, errors.New("the header gives the clock no rate; assuming 10 MHz")
+	}
+	if 1e9%t.frequency == 0 {
+		t.tick = 1e9 / t.frequency
+	}
+	return t, err
+}
+
+func unixNano(f wintype.FileTime) int64 {
+	return int64(f.Time().Sub(time.Unix(0, 0)))
+}
+
+// UnixNano saturates, so that even absurd stamps keep their order.
+func (t *Timeline) UnixNano(stamp int64) int64 {
+	if stamp >= t.originStamp {
+		return t.origin + int64(min(t.nanoseconds(uint64(stamp-t.originStamp)), uint64(math.MaxInt64-t.origin)))
+	}
+	return t.origin - int64(min(t.nanoseconds(uint64(t.originStamp-stamp)), uint64(t.origin-math.MinInt64)))
+}
+
+func (t *Timeline) nanoseconds(ticks uint64) uint64 {
+	if high, low := bits.Mul64(ticks, t.tick); t.tick != 0 && high == 0 {
+		return low
+	}
+	high, low := bits.Mul64(ticks, 1e9)
+	if high >= t.frequency {
+		return math.MaxUint64
+	}
+	quotient, _ := bits.Div64(high, low, t.frequency)
+	return quotient
+}

@@ -1,0 +1,55 @@
+package etl
+
+import "github.com/etw/etw"
+
+// Flags of a WPP message, in the order of the parts that they announce.
+const (
+	messageSequence  = 0x01
+	messageGUID      = 0x02
+	messageComponent = 0x04
+	messageStamp     = 0x08 | 0x10
+	messageThread    = 0x20
+	message32Bit     = 0x40
+	message64Bit     = 0x80
+)
+
+// A messageLayout has 0 for a part that is absent.
+type messageLayout struct{ guidAt, stampAt, threadAt, size int }
+
+func layOutMessage(flags uint16) messageLayout {
+	l := messageLayout{size: 8}
+	if flags&messageSequence != 0 {
+		l.size += 4
+	}
+	if flags&messageComponent != 0 {
+		l.size += 4
+	} else if flags&messageGUID != 0 {
+		l.guidAt, l.size = l.size, l.size+16
+	}
+	if flags&messageStamp != 0 {
+		l.stampAt, l.size = l.size, l.size+8
+	}
+	if flags&messageThread != 0 {
+		l.threadAt, l.size = l.size, l.size+8
+	}
+	return l
+}
+
+func (r *Record) parseMessage(data []byte) {
+	flags := le.Uint16(data[6:])
+	l := layOutMessage(flags)
+	*r = Record{Kind: Message, HasThread: l.threadAt != 0, Payload: data[l.size:]}
+	var guid etw.GUID
+	if l.guidAt != 0 {
+		guid = etw.GUID(data[l.guidAt:])
+	}
+	r.Identity = Identity(guid, etw.Descriptor{ID: le.Uint16(data[4:])})
+	if r.HasThread {
+		r.TID, r.PID = le.Uint32(data[l.threadAt:]), le.Uint32(data[l.threadAt+4:])
+	}
+	if flags&message32Bit != 0 {
+		r.PointerSize = 4
+	} else if flags&message64Bit != 0 {
+		r.PointerSize = 8
+	}
+}

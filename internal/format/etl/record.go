@@ -1,0 +1,216 @@
+package etl
+
+import (
+	"math"
+
+	"github.com/etw/etw"
+)
+
+// A Kind is a family of record headers.
+type Kind uint8
+
+// The kinds.
+const (
+	Kernel  Kind = 1 + iota // system, compact and perfinfo: a group stands for the GUID
+	Classic                 // full and instance
+	Event                   // manifest and TraceLogging
+	Message                 // WPP
+	Unknown                 // timed, error and WNODE: only the size can be read
+)
+
+const (
+	typedMarker   = 0xc0
+	messageMarker = 0x90
+
+	typeSystem32     = 0x01
+	typeSystem64     = 0x02
+	systemHeaderSize = 32
+	perfInfoSize     = 16
+
+	// TypeEvent64 and EventMarker are bytes 2 and 3 of a 64-bit event record.
+	TypeEvent64 = 0x13
+	EventMarker = typedMarker
+)
+
+// The event header: its size, and the places of what differs between records.
+const (
+	EventHeaderSize = 80
+	EventFlagsAt    = 4
+	ThreadAt        = 8
+	ProcessAt       = 12
+	StampAt         = 16
+	ProviderAt      = 24
+	DescriptorAt    = 40
+	ActivityAt      = 64
+)
+
+// Flags of an event header.
+const (
+	EventHasItems   = 0x01
+	eventStringOnly = 0x04
+)
+
+// Types of extended item.
+const (
+	ItemRelatedActivity = 1
+	ItemSID             = 2
+	ItemStack32         = 5
+	ItemStack64         = 6
+	ItemSchema          = 11
+	ItemTraits          = 12
+
+	ItemHeaderSize = 8
+)
+
+var headerTypes = [256]struct {
+	kind              Kind
+	size, pointerSize uint8
+}{
+	typeSystem32: {Kernel, systemHeaderSize, 4}, typeSystem64: {Kernel, systemHeaderSize, 8},
+	0x03: {Kernel, 24, 4}, 0x04: {Kernel, 24, 8},
+	0x10: {Kernel, perfInfoSize, 4}, 0x11: {Kernel, perfInfoSize, 8},
+	0x0a: {Classic, 48, 4}, 0x14: {Classic, 48, 8},
+	0x0b: {Classic, 72, 4}, 0x15: {Classic, 72, 8},
+	0x12: {Event, EventHeaderSize, 4}, TypeEvent64: {Event, EventHeaderSize, 8},
+	0x0c: {Unknown, 8, 0}, 0x0d: {Unknown, 8, 0}, 0x0e: {Unknown, 8, 0},
+}
+
+// NoID stands for a process or thread that is not known.
+const NoID = math.MaxUint32
+
+// NoStamp is the stamp of a record that has none.
+const NoStamp = math.MinInt64
+
+// MeasureSize is enough of any record for Measure.
+const MeasureSize = EventHeaderSize
+
+// Measure returns the size and stamp of the record that data starts with. The
+// size is 0 if no whole header is there; it may be more than len(data).
+func Measure(data []byte) (size int, stamp int64) {
+	if len(data) < 8 {
+		return 0, NoStamp
+	}
+	size = int(le.Uint16(data))
+	header, stampAt := 0, StampAt
+	switch t := headerTypes[data[2]]; {
+	case data[3] == messageMarker:
+		layout := layOutMessage(le.Uint16(data[6:]))
+		header, stampAt = layout.size, layout.stampAt
+	case data[3] != typedMarker || t.kind == 0:
+		return 0, NoStamp
+	case t.kind == Kernel:
+		size, header = int(le.Uint16(data[4:])), int(t.size)
+		stampAt = min(StampAt, header-8)
+	case t.kind == Unknown:
+		header, stampAt = int(t.size), 0
+	default:
+		header = int(t.size)
+	}
+	switch {
+	case header > min(size, len(data)):
+		return 0, NoStamp
+	case stampAt == 0:
+		return size, NoStamp
+	}
+	return size, int64(le.Uint64(data[stampAt:]))
+}
+
+// A Record is any record, taken apart. Its slices point into the buffer.
+type Record struct {
+	// Identity holds the GUID and the descriptor, laid out as in an event header.
+	Identity    [32]byte
+	Activity    etw.GUID
+	PID, TID    uint32
+	Kind        Kind
+	HasThread   bool
+	StringOnly  bool  // the payload is one UTF-16 string
+	BadItems    bool  // the extended items could not be told from the payload
+	PointerSize uint8 // 0 means the file's
+	FrameSize   uint8
+
+	Related, SID, Stack, Traits, Schema []byte
+	Payload                             []byte
+}
+
+// Provider returns the provider's, class's or message's GUID.
+func (r *Record) Provider() etw.GUID { return etw.GUID(r.Identity[:]) }
+
+// Descriptor returns what the header says of the event. A WPP message's number is its ID.
+func (r *Record) Descriptor() etw.Descriptor {
+	d := r.Identity[16:]
+	return etw.Descriptor{
+		ID: le.Uint16(d), Version: d[2], Channel: d[3], Level: etw.Level(d[4]), Opcode: etw.Opcode(d[5]),
+		Task: le.Uint16(d[6:]), Keywords: etw.Keywords(le.Uint64(d[8:])),
+	}
+}
+
+// Identity is the inverse of Record.Provider and Record.Descriptor.
+func Identity(provider etw.GUID, d etw.Descriptor) (identity [32]byte) {
+	out := le.AppendUint16(append(identity[:0], provider[:]...), d.ID)
+	out = append(out, d.Version, d.Channel, byte(d.Level), byte(d.Opcode))
+	le.AppendUint64(le.AppendUint16(out, d.Task), uint64(d.Keywords))
+	return identity
+}
+
+// Parse takes apart a record of the size that Measure gave.
+func (r *Record) Parse(data []byte) {
+	if data[3] == messageMarker {
+		r.parseMessage(data)
+		return
+	}
+	t := headerTypes[data[2]]
+	*r = Record{}
+	r.Kind, r.PointerSize, r.Payload = t.kind, t.pointerSize, data[t.size:]
+	if r.HasThread = t.size > perfInfoSize; r.HasThread {
+		r.TID, r.PID = le.Uint32(data[ThreadAt:]), le.Uint32(data[ProcessAt:])
+	}
+	switch t.kind {
+	case Event:
+		r.Identity, r.Activity = [32]byte(data[ProviderAt:]), etw.GUID(data[ActivityAt:])
+		r.StringOnly = data[EventFlagsAt]&eventStringOnly != 0
+		if data[EventFlagsAt]&EventHasItems != 0 {
+			r.parseItems()
+		}
+	case Classic:
+		r.Identity = Identity(etw.GUID(data[ProviderAt:]), etw.Descriptor{Opcode: etw.Opcode(data[4]), Level: etw.Level(data[5]), Version: data[6]})
+	case Kernel:
+		r.Identity = Identity(kernelClass(data[7], data[6]), etw.Descriptor{Opcode: etw.Opcode(data[6]), Version: data[0]})
+		// The version's high byte announces a PEBS index and hardware counters.
+		extra := 8 * int(data[1]>>7+data[1]&7)
+		r.Payload = r.Payload[min(extra, len(r.Payload)):]
+	case Unknown:
+		r.Payload = data
+	}
+}
+
+func (r *Record) parseItems() {
+	rest := r.Payload
+	for more := true; more; {
+		if len(rest) < ItemHeaderSize {
+			r.BadItems = true
+			break
+		}
+		header := le.Uint64(rest)
+		length, end := int(uint16(header)), ItemHeaderSize+int(header>>48)
+		if length < end || length > len(rest) {
+			r.BadItems = true
+			break
+		}
+		switch data := rest[ItemHeaderSize:end]; uint16(header >> 16) {
+		case ItemTraits:
+			r.Traits = data
+		case ItemSchema:
+			r.Schema = data
+		case ItemRelatedActivity:
+			r.Related = data
+		case ItemSID:
+			r.SID = data
+		case ItemStack32:
+			r.Stack, r.FrameSize = data[min(8, len(data)):], 4
+		case ItemStack64:
+			r.Stack, r.FrameSize = data[min(8, len(data)):], 8
+		}
+		rest, more = rest[length:], header>>32&1 != 0
+	}
+	r.Payload = rest
+}

@@ -1,0 +1,66 @@
+// Package tracefile creates the files that traces are written to.
+package tracefile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// ErrInUse means that a session is writing the file.
+var ErrInUse = errors.New("another session is writing it")
+
+// Create makes an empty file that only its owner can read, and locks it until it
+// is closed. Unless replace is set, the error for one that exists is fs.ErrExist.
+func Create(path string, replace bool) (*os.File, error) {
+	flags := os.O_EXCL
+	if replace {
+		flags = 0
+	}
+	file, regular, err := open(path, flags)
+	if err == nil && regular && replace {
+		if err = errors.Join(file.Chmod(0o600), file.Truncate(0)); err != nil {
+			_ = file.Close()
+		}
+	}
+	return file, err
+}
+
+// Open is Create, but keeps what the file holds.
+func Open(path string) (*os.File, error) {
+	file, _, err := open(path, 0)
+	return file, err
+}
+
+func open(path string, flags int) (file *os.File, regular bool, err error) {
+	if file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|flags, 0o600); err != nil {
+		return nil, false, err
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+	case info.Mode().IsRegular():
+		regular, err = true, lock(file)
+	case info.Mode()&fs.ModeCharDevice == 0:
+		err = errors.New("a trace needs a file that can be rewritten in place")
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, false, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, regular, nil
+}
+
+// Numbered puts n in place of %d, or else before the extension: trace-2.etl.
+func Numbered(path string, n int) string {
+	folder, name := filepath.Split(path)
+	if before, after, ok := strings.Cut(name, "%d"); ok {
+		return folder + before + strconv.Itoa(n) + after
+	}
+	extension := filepath.Ext(name)
+	return folder + strings.TrimSuffix(name, extension) + "-" + strconv.Itoa(n) + extension
+}
