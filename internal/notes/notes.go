@@ -1,0 +1,65 @@
+// Package notes is the events in which a session speaks for itself.
+package notes
+
+import (
+	"encoding/binary"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/tracelogging"
+)
+
+// Provider is the name under which notes are written.
+const Provider = "ETW-Session"
+
+// The events, and their fields.
+const (
+	EventsLost = "EventsLost"
+	Count      = "count"
+	Cause      = "cause"
+
+	Window       = "Window"
+	CompleteFrom = "complete_from"
+	Overwritten  = "overwritten"
+)
+
+func record(event string, level etw.Level, fields []schema.Field, stamp int64, pid uint32, payload []byte) []byte {
+	identity := etl.Identity(etw.ProviderGUID(Provider), etw.Descriptor{Channel: tracelogging.Channel, Level: level})
+	template := etlwrite.NewTemplate(identity, pid, nil, tracelogging.Traits(Provider), tracelogging.Metadata(event, fields))
+	return template.Record(stamp, etl.NoID, payload, nil)
+}
+
+// Lost returns the record that says that a process's events were lost. The
+// process is etl.NoID if they were those of several.
+func Lost(stamp int64, pid uint32, cause loss.Cause, count uint64) []byte {
+	fields := []schema.Field{{Name: Count, In: schema.InUint64}, {Name: Cause, In: schema.InString}}
+	payload := append(append(binary.LittleEndian.AppendUint64(nil, count), cause.String()...), 0)
+	return record(EventsLost, etw.LevelWarning, fields, stamp, pid, payload)
+}
+
+// LostCountAt is the place of the count in a record from Lost. It is a multiple of 8.
+func LostCountAt(record []byte) int {
+	size, _ := etl.Measure(record)
+	var r etl.Record
+	r.Parse(record[:size])
+	return size - len(r.Payload)
+}
+
+// AppendLost appends a record for each cause that lost something.
+func AppendLost(dst []byte, stamp int64, lost loss.Counts) []byte {
+	for cause, count := range lost.All {
+		dst = append(dst, Lost(stamp, etl.NoID, cause, count)...)
+	}
+	return dst
+}
+
+// CompleteSince returns the record that says that nothing from stamp on has been
+// overwritten, and how many events before it have.
+func CompleteSince(h *etl.LogHeader, stamp int64, overwritten uint64) []byte {
+	fields := []schema.Field{{Name: CompleteFrom, In: schema.InFileTime}, {Name: Overwritten, In: schema.InUint64}}
+	payload := binary.LittleEndian.AppendUint64(nil, uint64(etlwrite.TimeOf(h, stamp)))
+	return record(Window, etw.LevelInfo, fields, stamp, etl.NoID, binary.LittleEndian.AppendUint64(payload, overwritten))
+}

@@ -1,0 +1,180 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/wintype"
+)
+
+var (
+	errShort   = errors.New("the payload ends inside it")
+	errTooMany = errors.New("it has more values than its size can justify")
+)
+
+// valuesPerByte bounds what arrays of values that take no space can cost.
+const valuesPerByte = 8
+
+// Decode appends the payload's values to dst, each struct or array followed by
+// what is inside it, and returns the bytes left over. If a field fails, the values
+// and the bytes left are as they were before that field.
+func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []Value, rest []byte, err error) {
+	d := decoder{values: dst, rest: payload, pointerSize: pointerSize, limit: len(dst) + 2*l.total + valuesPerByte*len(payload)}
+	for i := range l.fields {
+		done, rest := len(d.values), d.rest
+		if err := d.field(&l.fields[i]); err != nil {
+			return d.values[:done], rest, fmt.Errorf("field %s: %w", l.fields[i].Name, err)
+		}
+		if l.fields[i].Hidden {
+			d.values = d.values[:done]
+		}
+	}
+	return d.values, d.rest, nil
+}
+
+type decoder struct {
+	values      []Value
+	rest        []byte
+	pointerSize int
+	limit       int
+}
+
+func (d *decoder) field(f *Field) error {
+	if f.Shape == schema.Scalar {
+		return d.value(f)
+	}
+	count := int(f.Count)
+	if f.Shape == schema.CountedArray {
+		if count = d.count(); count < 0 {
+			return errShort
+		}
+	}
+	if f.size != 0 && (f.kind == ANSI || f.kind == UTF16 || f.kind == Text) {
+		return d.characters(f, count)
+	}
+	at := len(d.values)
+	d.values = append(d.values, Value{Field: f, Kind: Array})
+	for range count {
+		if len(d.values) > d.limit {
+			return errTooMany
+		}
+		if err := d.value(f); err != nil {
+			return err
+		}
+	}
+	d.values[at].Span = int32(len(d.values) - at - 1)
+	return nil
+}
+
+// characters reads an array of characters as one string, less its padding.
+func (d *decoder) characters(f *Field, count int) error {
+	text, ok := d.take(count * f.size)
+	if !ok {
+		return errShort
+	}
+	for len(text) > 0 && text[len(text)-1]|text[len(text)-f.size] == 0 {
+		text = text[:len(text)-f.size]
+	}
+	d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: text})
+	return nil
+}
+
+func (d *decoder) value(f *Field) error {
+	if f.kind == Struct {
+		return d.members(f)
+	}
+	var data []byte
+	var ok bool
+	if f.size != 0 {
+		data, ok = d.take(f.size)
+	} else {
+		data, ok = d.takeVarying(f)
+	}
+	if !ok {
+		return errShort
+	}
+	d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: data, Bits: number(data, f.kind)})
+	return nil
+}
+
+func number(data []byte, kind Kind) (n uint64) {
+	switch len(data) {
+	case 8:
+		return binary.LittleEndian.Uint64(data)
+	case 4:
+		n = uint64(binary.LittleEndian.Uint32(data))
+	case 2:
+		n = uint64(binary.LittleEndian.Uint16(data))
+	case 1:
+		n = uint64(data[0])
+	default:
+		return 0
+	}
+	switch kind {
+	case Int:
+		unused := 64 - 8*len(data)
+		return uint64(int64(n<<unused) >> unused)
+	case Port:
+		return uint64(bits.ReverseBytes16(uint16(n)))
+	}
+	return n
+}
+
+func (d *decoder) members(f *Field) error {
+	at := len(d.values)
+	d.values = append(d.values, Value{Field: f, Kind: Struct})
+	for i := range f.members {
+		if err := d.field(&f.members[i]); err != nil {
+			return err
+		}
+	}
+	d.values[at].Span = int32(len(d.values) - at - 1)
+	return nil
+}
+
+// takeVarying lets the end of the payload end a string, as Windows does.
+func (d *decoder) takeVarying(f *Field) (data []byte, ok bool) {
+	switch f.In {
+	case schema.InCountedString, schema.InCountedUTF16, schema.InCountedBinary:
+		return d.take(d.count())
+	case schema.InString:
+		data, d.rest, _ = bytes.Cut(d.rest, []byte{0})
+	case schema.InUTF16:
+		length, terminated := wintype.UTF16Length(d.rest)
+		data, d.rest = d.rest[:length], d.rest[length:]
+		if terminated {
+			d.rest = d.rest[2:]
+		}
+	case schema.InPointer:
+		return d.take(d.pointerSize)
+	case schema.InBinary:
+		return d.take(int(f.Length))
+	case schema.InSID:
+		if length, whole := wintype.SIDLength(d.rest); whole {
+			return d.take(length)
+		}
+		return nil, false
+	}
+	return data, true
+}
+
+// count reads a 16-bit count, or returns -1.
+func (d *decoder) count() int {
+	if data, ok := d.take(2); ok {
+		return int(binary.LittleEndian.Uint16(data))
+	}
+	return -1
+}
+
+func (d *decoder) take(length int) ([]byte, bool) {
+	if uint(length) > uint(len(d.rest)) {
+		return nil, false
+	}
+	data := d.rest[:length:length]
+	d.rest = d.rest[length:]
+	return data, true
+}

@@ -1,0 +1,161 @@
+package decode
+
+import (
+	"encoding/hex"
+	"iter"
+	"math"
+	"net/netip"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// TimeLayout is how every time is written.
+const TimeLayout = "2006-01-02T15:04:05.000000000Z"
+
+// A Value is a decoded field, array element or struct member.
+type Value struct {
+	Field *Field
+	Data  []byte // the stored bytes, less any count or terminator
+	Bits  uint64 // Data as a number, if it is one; an Int is sign-extended
+	Span  int32  // how many of the following values are inside this one
+	Kind  Kind
+}
+
+// Float returns a Float's value.
+func (v *Value) Float() float64 {
+	if len(v.Data) == 4 {
+		return float64(math.Float32frombits(uint32(v.Bits)))
+	}
+	return math.Float64frombits(v.Bits)
+}
+
+// Time returns a FileTime's or SystemTime's value.
+func (v *Value) Time() time.Time {
+	if v.Kind == FileTime {
+		return wintype.FileTime(v.Bits).Time()
+	}
+	part := func(i int) int { return int(v.Data[2*i]) | int(v.Data[2*i+1])<<8 }
+	if part(0) == 0 {
+		return wintype.FileTime(0).Time()
+	}
+	return time.Date(part(0), time.Month(part(1)), part(3), part(4), part(5), part(6), part(7)*1e6, time.UTC)
+}
+
+// AppendText appends a value that is not a Struct or an Array. Only a Text can
+// give bytes that are not UTF-8. Nothing is escaped.
+func (v *Value) AppendText(dst []byte) []byte {
+	switch v.Kind {
+	case Int:
+		return strconv.AppendInt(dst, int64(v.Bits), 10)
+	case Uint, Port:
+		return strconv.AppendUint(dst, v.Bits, 10)
+	case Hex:
+		return strconv.AppendUint(append(dst, "0x"...), v.Bits, 16)
+	case Bool:
+		return strconv.AppendBool(dst, v.Bits != 0)
+	case Float:
+		return appendFloat(dst, v.Float(), 8*len(v.Data))
+	case Duration:
+		return append(dst, time.Duration(v.Bits).String()...)
+	case Text:
+		return append(dst, v.Data...)
+	case ANSI:
+		return appendANSI(dst, v.Data)
+	case UTF16:
+		return wintype.AppendFromUTF16(dst, v.Data)
+	case GUID:
+		dst, _ = etw.GUID(v.Data).AppendText(dst)
+		return dst
+	case FileTime, SystemTime:
+		return v.Time().AppendFormat(dst, TimeLayout)
+	case SID:
+		return wintype.AppendSID(dst, v.Data)
+	case IP:
+		if ip, ok := netip.AddrFromSlice(v.Data); ok {
+			return ip.AppendTo(dst)
+		}
+	case SocketAddress:
+		if address, ok := wintype.SocketAddress(v.Data); ok && address.Port() == 0 {
+			return address.Addr().AppendTo(dst)
+		} else if ok {
+			return address.AppendTo(dst)
+		}
+	}
+	return hex.AppendEncode(dst, v.Data)
+}
+
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	switch size := math.Abs(f); {
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case size != 0 && (size < 1e-6 || size >= 1e21):
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+}
+
+// appendANSI guesses, as a trace does not name its code page: UTF-8 if it can be,
+// and otherwise the most common one.
+func appendANSI(dst, text []byte) []byte {
+	if utf8.Valid(text) {
+		return append(dst, text...)
+	}
+	for _, b := range text {
+		dst = utf8.AppendRune(dst, charmap.Windows1252.DecodeByte(b))
+	}
+	return dst
+}
+
+// Each yields each outermost value, together with those inside it.
+func Each(values []Value) iter.Seq[[]Value] {
+	return func(yield func([]Value) bool) {
+		for len(values) > 0 && yield(values[:1+values[0].Span]) {
+			values = values[1+values[0].Span:]
+		}
+	}
+}
+
+// Native returns a value, given with those inside it, as an int64, uint64, float64,
+// bool, string, []byte, etw.GUID, time.Time, time.Duration, []any or map[string]any.
+func Native(values []Value) any {
+	switch v := &values[0]; v.Kind {
+	case Int:
+		return int64(v.Bits)
+	case Uint, Port, Hex:
+		return v.Bits
+	case Bool:
+		return v.Bits != 0
+	case Float:
+		return v.Float()
+	case Duration:
+		return time.Duration(v.Bits)
+	case Bytes:
+		return append([]byte{}, v.Data...)
+	case GUID:
+		return etw.GUID(v.Data)
+	case FileTime, SystemTime:
+		return v.Time()
+	case Array:
+		elements := []any{}
+		for element := range Each(values[1:]) {
+			elements = append(elements, Native(element))
+		}
+		return elements
+	case Struct:
+		members := map[string]any{}
+		for member := range Each(values[1:]) {
+			members[member[0].Field.Name] = Native(member)
+		}
+		return members
+	default:
+		return string(v.AppendText(nil))
+	}
+}

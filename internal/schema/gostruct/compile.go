@@ -1,0 +1,195 @@
+// Package gostruct turns a Go type into an event's schema and an encoder for it.
+// Reflection runs once, in Compile; encoding follows offsets.
+package gostruct
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/tracelogging"
+)
+
+// Compile describes a struct's exported fields, or any other type as one field
+// named Value. A field that cannot be written is left out, and named in the error.
+func Compile(t reflect.Type) ([]schema.Field, *Encoder, error) {
+	var c compiler
+	var event body
+	if _, special := specialTypes[t]; t.Kind() == reflect.Struct && !special {
+		c.addMembers(&event, t, 0, "")
+	} else {
+		c.addField(&event, reflect.StructField{Name: "Value", Type: t}, 0, "")
+	}
+	return event.fields, newEncoder(event.steps), errors.Join(c.faults...)
+}
+
+type compiler struct {
+	faults    []error
+	enclosing []reflect.Type
+}
+
+// A body is a list of fields and the steps that write them.
+type body struct {
+	fields []schema.Field
+	steps  []step
+}
+
+func (c *compiler) addMembers(b *body, t reflect.Type, offset uintptr, path string) {
+	c.enclosing = append(c.enclosing, t)
+	for member := range t.Fields() {
+		_, special := specialTypes[member.Type]
+		switch tag := member.Tag.Get("etw"); {
+		case tag == "-":
+		case member.Anonymous && tag == "" && member.Type.Kind() == reflect.Struct && !special:
+			c.addMembers(b, member.Type, offset+member.Offset, path)
+		case member.IsExported():
+			c.addField(b, member, offset, path)
+		}
+	}
+	c.enclosing = c.enclosing[:len(c.enclosing)-1]
+}
+
+func (c *compiler) addField(b *body, member reflect.StructField, offset uintptr, path string) {
+	path += member.Name
+	name, option, _ := strings.Cut(member.Tag.Get("etw"), ",")
+	if name == "" {
+		name = member.Name
+	}
+	field, steps, err := c.describe(member.Type, option == "hex", path)
+	switch {
+	case err != nil:
+	case option != "" && option != "hex":
+		err = fmt.Errorf("the tag option %q is unknown", option)
+	case option == "hex" && field.Out != schema.OutHex && field.In != schema.InHex32 && field.In != schema.InHex64:
+		err = errors.New("the tag option hex needs an integer")
+	case strings.ContainsRune(name, 0):
+		err = errors.New("its name has a NUL")
+	}
+	if err != nil {
+		c.faults = append(c.faults, fmt.Errorf("field %s (%v): %w", path, member.Type, err))
+		return
+	}
+	field.Name = name
+	b.fields = append(b.fields, field)
+	for _, s := range steps {
+		s.offset += offset + member.Offset
+		b.steps = appendStep(b.steps, s)
+	}
+}
+
+// appendStep joins copies of neighbouring memory.
+func appendStep(steps []step, s step) []step {
+	if last := len(steps) - 1; last >= 0 && s.op == copyBytes && steps[last].op == copyBytes &&
+		steps[last].offset+steps[last].size == s.offset {
+		steps[last].size += s.size
+		return steps
+	}
+	return append(steps, s)
+}
+
+var specialTypes = map[reflect.Type]struct {
+	field schema.Field
+	step  step
+}{
+	reflect.TypeFor[etw.GUID]():       {schema.Field{In: schema.InGUID}, step{op: copyBytes, size: 16}},
+	reflect.TypeFor[time.Duration]():  {schema.Field{In: schema.InInt64, Tag: schema.DurationTag}, step{op: copyBytes, size: 8}},
+	reflect.TypeFor[time.Time]():      {schema.Field{In: schema.InFileTime}, step{op: writeTime}},
+	reflect.TypeFor[netip.Addr]():     {schema.Field{In: schema.InCountedBinary, Out: schema.OutSocketAddress}, step{op: writeAddr}},
+	reflect.TypeFor[netip.AddrPort](): {schema.Field{In: schema.InCountedBinary, Out: schema.OutSocketAddress}, step{op: writeAddrPort}},
+	reflect.TypeFor[netip.Prefix]():   {schema.Field{In: schema.InCountedString, Out: schema.OutUTF8}, step{op: writePrefix}},
+}
+
+// describe returns a nameless field, and steps whose offsets start at the value.
+func (c *compiler) describe(t reflect.Type, hex bool, path string) (schema.Field, []step, error) {
+	if special, ok := specialTypes[t]; ok {
+		return special.field, []step{special.step}, nil
+	}
+	whole := []step{{op: copyBytes, size: t.Size()}}
+	switch kind := t.Kind(); {
+	case kind == reflect.Bool:
+		return schema.Field{In: schema.InUint8, Out: schema.OutBool}, whole, nil
+	case kind >= reflect.Int && kind <= reflect.Uintptr:
+		return integerField(t.Size(), kind <= reflect.Int64, hex || kind == reflect.Uintptr), whole, nil
+	case kind == reflect.Float32:
+		return schema.Field{In: schema.InFloat32}, whole, nil
+	case kind == reflect.Float64:
+		return schema.Field{In: schema.InFloat64}, whole, nil
+	case kind == reflect.String:
+		return schema.Field{In: schema.InCountedString, Out: schema.OutUTF8}, []step{{op: copyCounted, size: 1}}, nil
+	case (kind == reflect.Array || kind == reflect.Slice || kind == reflect.Struct) &&
+		(slices.Contains(c.enclosing, t) || len(c.enclosing) > tracelogging.MaxDepth):
+		return schema.Field{}, nil, errors.New("it contains itself, or nests too deeply")
+	case kind == reflect.Array || kind == reflect.Slice:
+		return c.describeList(t, hex, path)
+	case kind == reflect.Struct:
+		return c.describeStruct(t, path)
+	}
+	return schema.Field{}, nil, errors.New(`the type is not supported; convert the value, or tag it etw:"-"`)
+}
+
+func integerField(size uintptr, signed, hex bool) schema.Field {
+	in := map[uintptr]schema.InType{1: schema.InInt8, 2: schema.InInt16, 4: schema.InInt32, 8: schema.InInt64}[size]
+	switch {
+	case hex && size == 8:
+		return schema.Field{In: schema.InHex64}
+	case hex && size == 4:
+		return schema.Field{In: schema.InHex32}
+	case hex:
+		return schema.Field{In: in + 1, Out: schema.OutHex}
+	case signed:
+		return schema.Field{In: in}
+	}
+	return schema.Field{In: in + 1}
+}
+
+func (c *compiler) describeStruct(t reflect.Type, path string) (schema.Field, []step, error) {
+	var members body
+	c.addMembers(&members, t, 0, path+".")
+	if n := len(members.fields); n == 0 || n > tracelogging.MaxMembers {
+		return schema.Field{}, nil, fmt.Errorf("a nested struct needs 1 to %d exported fields, and it has %d", tracelogging.MaxMembers, n)
+	}
+	return schema.Field{In: schema.InStruct, Members: members.fields}, members.steps, nil
+}
+
+func (c *compiler) describeList(t reflect.Type, hex bool, path string) (schema.Field, []step, error) {
+	fixed, stride := t.Kind() == reflect.Array, t.Elem().Size()
+	if fixed && (t.Len() == 0 || t.Len() > math.MaxUint16) {
+		return schema.Field{}, nil, errors.New("an array needs 1 to 65535 elements")
+	}
+	if t.Elem().Kind() == reflect.Uint8 && !hex {
+		if fixed {
+			return schema.Field{In: schema.InCountedBinary}, []step{{op: writeByteArray, size: t.Size()}}, nil
+		}
+		return schema.Field{In: schema.InCountedBinary}, []step{{op: copyCounted, size: 1}}, nil
+	}
+
+	c.enclosing = append(c.enclosing, t)
+	field, each, err := c.describe(t.Elem(), hex, path)
+	c.enclosing = c.enclosing[:len(c.enclosing)-1]
+	if err != nil {
+		return field, nil, err
+	}
+	if field.Shape != schema.Scalar {
+		return field, nil, errors.New("ETW has no lists of lists; put the inner one in a struct")
+	}
+	field.Shape = schema.CountedArray
+	if fixed {
+		field.Shape, field.Count = schema.FixedArray, uint16(t.Len())
+	}
+	switch packed := len(each) == 1 && each[0].op == copyBytes && each[0].size == stride; {
+	case packed && fixed:
+		return field, []step{{op: copyBytes, size: t.Size()}}, nil
+	case packed:
+		return field, []step{{op: copyCounted, size: stride}}, nil
+	case fixed:
+		return field, []step{{op: writeArray, size: stride, count: t.Len(), each: each}}, nil
+	}
+	return field, []step{{op: writeSlice, size: stride, each: each}}, nil
+}

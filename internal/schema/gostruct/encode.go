@@ -1,0 +1,160 @@
+package gostruct
+
+import (
+	"encoding/binary"
+	"math"
+	"net/netip"
+	"time"
+	"unsafe"
+
+	"github.com/etw/etw/internal/wintype"
+)
+
+type operation uint8
+
+const (
+	copyBytes   operation = iota // size bytes
+	copyCounted                  // a string or slice whose elements are size bytes, as they are
+	writeByteArray
+	writeTime
+	writeAddr
+	writeAddrPort
+	writePrefix
+	writeArray // count elements, size apart
+	writeSlice
+)
+
+type step struct {
+	op           operation
+	offset, size uintptr
+	count        int
+	each         []step
+}
+
+// A list is the start of a string's or a slice's header.
+type list struct {
+	data   unsafe.Pointer
+	length int
+}
+
+// An Encoder writes values of one type as payloads.
+type Encoder struct {
+	// Flat says that Size and Put can be used. They only copy, and they read no
+	// length that another goroutine could change between the two.
+	Flat bool
+
+	steps   []step
+	counted []step
+	fixed   int
+}
+
+func newEncoder(steps []step) *Encoder {
+	e := &Encoder{Flat: true, steps: steps}
+	for _, s := range steps {
+		switch s.op {
+		case copyBytes:
+			e.fixed += int(s.size)
+		case copyCounted:
+			e.fixed += 2
+			e.counted = append(e.counted, s)
+		default:
+			e.Flat = false
+		}
+	}
+	return e
+}
+
+// Size measures a flat value's payload.
+func (e *Encoder) Size(value unsafe.Pointer) int {
+	size := e.fixed
+	for i := range e.counted {
+		size += (*list)(unsafe.Add(value, e.counted[i].offset)).length * int(e.counted[i].size)
+	}
+	return size
+}
+
+// Put writes a flat value's payload, of at most 65535 bytes, to dst.
+//
+//go:nocheckptr
+func (e *Encoder) Put(dst, value unsafe.Pointer) {
+	steps := e.steps
+	for i := range steps {
+		src, size := unsafe.Add(value, steps[i].offset), steps[i].size
+		if steps[i].op == copyCounted {
+			l := (*list)(src)
+			*(*uint16)(dst) = uint16(l.length)
+			dst, src, size = unsafe.Add(dst, 2), l.data, size*uintptr(l.length)
+		}
+		// Most fields are short enough for two moves that overlap.
+		switch {
+		case size-8 <= 8:
+			*(*[8]byte)(dst) = *(*[8]byte)(src)
+			*(*[8]byte)(unsafe.Add(dst, size-8)) = *(*[8]byte)(unsafe.Add(src, size-8))
+		case size-4 < 4:
+			*(*[4]byte)(dst) = *(*[4]byte)(src)
+			*(*[4]byte)(unsafe.Add(dst, size-4)) = *(*[4]byte)(unsafe.Add(src, size-4))
+		default:
+			copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
+		}
+		dst = unsafe.Add(dst, size)
+	}
+}
+
+// maxPayload is where Append gives up: no event can be longer.
+const maxPayload = math.MaxUint16
+
+// Append appends any value's payload. The result is longer than 65535 bytes, but
+// not much longer, if the payload would be.
+func (e *Encoder) Append(dst []byte, value unsafe.Pointer) []byte {
+	return appendSteps(dst, e.steps, value)
+}
+
+func appendSteps(dst []byte, steps []step, value unsafe.Pointer) []byte {
+	for i := 0; i < len(steps) && len(dst) <= maxPayload; i++ {
+		s := &steps[i]
+		switch src := unsafe.Add(value, s.offset); s.op {
+		case copyBytes:
+			dst = appendMemory(dst, src, s.size)
+		case copyCounted:
+			l := *(*list)(src)
+			dst = appendMemory(appendCount(dst, l.length), l.data, s.size*uintptr(l.length))
+		case writeByteArray:
+			dst = appendMemory(appendCount(dst, int(s.size)), src, s.size)
+		case writeTime:
+			dst = binary.LittleEndian.AppendUint64(dst, uint64(wintype.ToFileTime(*(*time.Time)(src))))
+		case writeAddr:
+			dst = setCount(wintype.AppendSocketAddress(appendCount(dst, 0), netip.AddrPortFrom(*(*netip.Addr)(src), 0)), len(dst))
+		case writeAddrPort:
+			dst = setCount(wintype.AppendSocketAddress(appendCount(dst, 0), *(*netip.AddrPort)(src)), len(dst))
+		case writePrefix:
+			dst = setCount((*netip.Prefix)(src).AppendTo(appendCount(dst, 0)), len(dst))
+		case writeArray:
+			dst = appendElements(dst, s, list{src, s.count})
+		case writeSlice:
+			l := *(*list)(src)
+			dst = appendElements(appendCount(dst, l.length), s, l)
+		}
+	}
+	return dst
+}
+
+func appendElements(dst []byte, s *step, elements list) []byte {
+	for i := 0; i < elements.length && len(dst) <= maxPayload; i++ {
+		dst = appendSteps(dst, s.each, unsafe.Add(elements.data, uintptr(i)*s.size))
+	}
+	return dst
+}
+
+func appendMemory(dst []byte, src unsafe.Pointer, size uintptr) []byte {
+	return append(dst, unsafe.Slice((*byte)(src), min(size, maxPayload+1))...)
+}
+
+func appendCount(dst []byte, count int) []byte {
+	return binary.LittleEndian.AppendUint16(dst, uint16(count))
+}
+
+// setCount sets the count at an offset to the number of bytes after it.
+func setCount(dst []byte, at int) []byte {
+	binary.LittleEndian.PutUint16(dst[at:], uint16(len(dst)-at-2))
+	return dst
+}
