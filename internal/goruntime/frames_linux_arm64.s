@@ -1,0 +1,40 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// As on amd64, except that a frame pointer addresses the word below its frame.
+
+// func walkFrames(skip int, frames *uint64, room int) int
+TEXT ·walkFrames(SB), NOSPLIT|NOFRAME, $0-32
+	MOVD skip+0(FP), R0
+	MOVD frames+8(FP), R1
+	MOVD room+16(FP), R2
+	MOVD 8(g), R3
+	SUB  $16, R3
+	MOVD R29, R4
+	MOVD RSP, R5
+	SUB  $16, R5
+	NEG  R0, R0
+
+next:
+	CMP  R5, R4
+	BLS  done
+	CMP  R3, R4
+	BHI  done
+	CMP  R2, R0
+	BGE  done
+	TBNZ $63, R0, skipped
+	MOVD 8(R4), R6
+	MOVD R6, (R1)(R0<<3)
+
+skipped:
+	ADD  $1, R0
+	MOVD R4, R5
+	MOVD (R4), R4
+	B    next
+
+done:
+	CMP  $0, R0
+	CSEL GT, R0, ZR, R0
+	MOVD R0, ret+24(FP)
+	RET

@@ -1,0 +1,223 @@
+// Package rendezvous is how programs and sessions find each other and what they
+// say, with no daemon between them. docs/architecture.md describes it.
+package rendezvous
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/wire"
+)
+
+// MaxMessage is the size of the longest message.
+const MaxMessage = 128 << 10
+
+// A Kind is a message's first byte.
+type Kind byte
+
+// What a program says.
+const (
+	Hello      Kind = 1 + iota // Version, PID, Socket, Namespace, Executable, Serial of the config it has
+	Memory                     // Lanes, Chunks, ClockOffset; the descriptor comes with it, or else Fault
+	Registered                 // Provider
+	Done                       // with the request of that Serial
+	Bell                       // there is much to read
+)
+
+// What a program is asked.
+const (
+	Enable       Kind = 0x40 + iota // Config, and Lineage as the session sees it
+	CaptureState                    // Serial
+	List                            // answered by Hello, Registered for each provider, and Done
+)
+
+// A Message has the fields that its kind names.
+type Message struct {
+	Kind                          Kind
+	Serial                        uint64
+	Version, PID                  int
+	Socket, Namespace, Executable string
+	Lanes, Chunks                 int
+	ClockOffset                   int64
+	Fault                         string
+	Provider                      Provider
+	Config                        *Config
+	Lineage                       []int
+}
+
+// A Provider is one that a program has registered.
+type Provider struct {
+	Name     string
+	GUID     etw.GUID
+	Keywords map[string]etw.Keywords
+	Sessions []string // that it serves
+	Events   []Event  // in answer to List
+
+	// For the session that is told.
+	Refused bool     // every place is taken
+	Unknown []string // keyword names
+}
+
+// An Event is one that a provider has declared.
+type Event struct {
+	Name     string
+	Level    etw.Level
+	Keywords etw.Keywords
+}
+
+// Tags of a message.
+const (
+	tagSerial = 1 + iota
+	tagVersion
+	tagPID
+	tagSocket
+	tagNamespace
+	tagExecutable
+	tagLanes
+	tagChunks
+	tagClockOffset
+	tagProvider
+	tagConfig
+	tagLineage
+	tagFault
+)
+
+// Encode returns the message's bytes.
+func (m *Message) Encode() []byte {
+	w := wire.Message{byte(m.Kind)}
+	w.AddUint(tagSerial, m.Serial)
+	w.AddUint(tagVersion, uint64(m.Version))
+	w.AddUint(tagPID, uint64(m.PID))
+	w.AddString(tagSocket, m.Socket)
+	w.AddString(tagNamespace, m.Namespace)
+	w.AddString(tagExecutable, m.Executable)
+	w.AddUint(tagLanes, uint64(m.Lanes))
+	w.AddUint(tagChunks, uint64(m.Chunks))
+	w.AddUint(tagClockOffset, uint64(m.ClockOffset))
+	w.AddString(tagFault, m.Fault)
+	if m.Kind == Registered {
+		w.AddBytes(tagProvider, m.Provider.encode())
+	}
+	if m.Config != nil {
+		w.AddBytes(tagConfig, m.Config.Encode())
+	}
+	wire.AddInts(&w, tagLineage, m.Lineage)
+	return w
+}
+
+// Decode keeps nothing of data. A message that is malformed has no Kind.
+func Decode(data []byte) (m Message) {
+	if len(data) == 0 {
+		return m
+	}
+	var inner error
+	err := wire.Each(data[1:], func(tag byte, v wire.Value) {
+		switch tag {
+		case tagSerial:
+			m.Serial = v.Uint()
+		case tagVersion:
+			m.Version = v.Int()
+		case tagPID:
+			m.PID = v.Int()
+		case tagSocket:
+			m.Socket = string(v)
+		case tagNamespace:
+			m.Namespace = string(v)
+		case tagExecutable:
+			m.Executable = string(v)
+		case tagLanes:
+			m.Lanes = v.Int()
+		case tagChunks:
+			m.Chunks = v.Int()
+		case tagClockOffset:
+			m.ClockOffset = int64(v.Uint())
+		case tagProvider:
+			inner = m.Provider.decode(v)
+		case tagConfig:
+			m.Config, inner = DecodeConfig(v)
+		case tagFault:
+			m.Fault = string(v)
+		case tagLineage:
+			m.Lineage = append(m.Lineage, v.Int())
+		}
+	})
+	if m.Kind = Kind(data[0]); err != nil || inner != nil || m.Kind == Enable && m.Config == nil {
+		return Message{}
+	}
+	return m
+}
+
+// Tags of a provider, and of its keywords and events.
+const (
+	tagName = 1 + iota
+	tagGUID
+	tagKeyword
+	tagSession
+	tagEvent
+	tagRefused
+	tagUnknown
+	tagLevel
+	tagMask
+)
+
+func (p *Provider) encode() (w wire.Message) {
+	w.AddString(tagName, p.Name)
+	w.AddBytes(tagGUID, p.GUID[:])
+	w.AddStrings(tagSession, p.Sessions)
+	w.AddFlag(tagRefused, p.Refused)
+	w.AddStrings(tagUnknown, p.Unknown)
+	add := func(tag byte, e Event) {
+		var item wire.Message
+		item.AddString(tagName, e.Name)
+		item.AddUint(tagLevel, uint64(e.Level))
+		item.AddUint(tagMask, uint64(e.Keywords))
+		if len(w)+len(item) < MaxMessage/2 {
+			w.AddBytes(tag, item)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Keywords)) {
+		add(tagKeyword, Event{Name: name, Keywords: p.Keywords[name]})
+	}
+	for _, e := range p.Events {
+		add(tagEvent, e)
+	}
+	return w
+}
+
+func (p *Provider) decode(data []byte) error {
+	p.Keywords = map[string]etw.Keywords{}
+	return wire.Each(data, func(tag byte, v wire.Value) {
+		switch tag {
+		case tagName:
+			p.Name = string(v)
+		case tagGUID:
+			copy(p.GUID[:], v)
+		case tagSession:
+			p.Sessions = append(p.Sessions, string(v))
+		case tagRefused:
+			p.Refused = true
+		case tagUnknown:
+			p.Unknown = append(p.Unknown, string(v))
+		case tagKeyword:
+			keyword := decodeEvent(v)
+			p.Keywords[keyword.Name] = keyword.Keywords
+		case tagEvent:
+			p.Events = append(p.Events, decodeEvent(v))
+		}
+	})
+}
+
+func decodeEvent(data []byte) (e Event) {
+	_ = wire.Each(data, func(tag byte, v wire.Value) { // a listing can do with a part
+		switch tag {
+		case tagName:
+			e.Name = string(v)
+		case tagLevel:
+			e.Level = etw.Level(v.Uint())
+		case tagMask:
+			e.Keywords = etw.Keywords(v.Uint())
+		}
+	})
+	return e
+}

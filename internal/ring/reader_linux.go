@@ -1,0 +1,215 @@
+package ring
+
+import (
+	"encoding/binary"
+	"sync/atomic"
+
+	"github.com/etw/etw/internal/loss"
+)
+
+// A Reader is the session's end. It is not safe for concurrent use.
+type Reader struct {
+	Lanes []LaneReader
+
+	region
+	mapped []byte
+	types  catalogReader
+	lost   loss.Counts
+	clock  func() int64
+}
+
+// Attach maps a process's region. Records must be stamped between earliest and
+// what clock, which is that process's, says when they are read.
+func Attach(fd int, g Geometry, earliest int64, clock func() int64) (*Reader, error) {
+	if err := g.Check(); err != nil {
+		return nil, err
+	}
+	memory, err := attachMemory(fd, g.Size())
+	if err != nil {
+		return nil, err
+	}
+	r := newReader(memory, g, earliest, clock)
+	r.mapped = memory
+	return r, nil
+}
+
+func newReader(memory []byte, g Geometry, earliest int64, clock func() int64) *Reader {
+	r := &Reader{region: viewRegion(memory, g), Lanes: make([]LaneReader, g.Lanes), clock: clock}
+	r.types.memory = r.catalog
+	for i := range r.Lanes {
+		l := &r.Lanes[i]
+		*l = LaneReader{reader: r, slot: &r.slots[i], offset: uint64(i) * ChunkSize, polled: earliest}
+		l.Stamp = earliest
+	}
+	return r
+}
+
+// Describe returns a copy of a type's description, if it is intact.
+func (r *Reader) Describe(t Type) (Description, bool) { return r.types.describe(t) }
+
+// Pressed reports whether the process has come near to filling its memory since
+// the last call.
+func (r *Reader) Pressed() bool {
+	return r.control.pressed.Load() != 0 && r.control.pressed.Swap(0) != 0
+}
+
+// TakeLost returns the loss found since the last call.
+func (r *Reader) TakeLost() (lost loss.Counts) {
+	lost, r.lost = r.lost, lost
+	return lost
+}
+
+// Close unmaps the region, and returns the last of the loss. A lane whose final
+// count cannot be read has lost an unknown number of records, counted as one.
+func (r *Reader) Close() loss.Counts {
+	for i := range r.Lanes {
+		r.lost[loss.Corrupt] += r.Lanes[i].left
+		if r.Lanes[i].unreadable {
+			r.lost[loss.Corrupt]++
+		}
+	}
+	if r.mapped != nil {
+		unmap(r.mapped)
+	}
+	return r.TakeLost()
+}
+
+func (r *Reader) reportProgress() {
+	r.control.progress.Add(1)
+	if r.control.waiting.Load() != 0 && r.control.waiting.Swap(0) != 0 {
+		wakeSleeper(&r.control.progress)
+	}
+}
+
+// A LaneReader steps through one lane's records.
+type LaneReader struct {
+	// The current record, while Ready. Data is still shared memory.
+	Stamp int64
+	Data  []byte
+	word  uint64
+
+	reader   *Reader
+	slot     *slot
+	offset   uint64 // of the current record
+	consumed uint64
+	left     uint64 // committed records not yet consumed
+	latest   int64  // a reading of the clock
+	linked   bool   // the current record is the first of its chunk
+
+	commit     uint64 // the last believable one
+	unreadable bool   // the present one is not
+	polled     int64
+	busySince  int64
+	lost       [writerCauses]uint64
+}
+
+// Poll takes note of what has been committed. It returns the stamp before which
+// nothing more can come; now was read before the call.
+func (l *LaneReader) Poll(now int64) (complete int64) {
+	for cause := range l.lost {
+		lead := counterLead(l.slot.lost[cause].Load(), l.lost[cause])
+		l.lost[cause] += lead
+		l.reader.lost[cause] += lead
+	}
+	commit := atomic.LoadUint64(&l.slot.commit)
+	pending, size := recordsSince(commit, l.consumed), uint64(len(l.reader.chunks))
+	l.unreadable = pending < l.left || pending > size/HeaderSize || commitOffset(commit) >= size
+	if !l.unreadable {
+		if commit != l.commit {
+			l.commit, l.busySince = commit, l.polled
+		}
+		wasReady := l.Ready()
+		l.left = pending
+		if !wasReady && l.Ready() && !l.load() {
+			l.skipDamage()
+		}
+	}
+	// Restating the count mends it if the process has overwritten it.
+	if l.slot.consumed.Load() != packCounter(l.consumed) {
+		l.release()
+	}
+	l.polled = now
+	if l.commit&commitBusy != 0 {
+		return l.busySince
+	}
+	return now
+}
+
+// Ready reports whether there is a current record.
+func (l *LaneReader) Ready() bool { return l.left > 0 }
+
+// Type returns the current record's type.
+func (l *LaneReader) Type() Type { return Type(l.word >> typeShift) }
+
+// Flags returns the current record's flags.
+func (l *LaneReader) Flags() Tag { return Tag(l.word) & flagsMask }
+
+// ThreadID returns the thread that wrote the current record.
+func (l *LaneReader) ThreadID() uint32 { return uint32(l.word >> threadShift) }
+
+// Advance moves on once Data has been copied. It reports whether the copy can be
+// believed: the record's header has not changed meanwhile, and the next is sound.
+// If not, the record has been counted as lost.
+func (l *LaneReader) Advance() bool {
+	if binary.LittleEndian.Uint64(l.reader.chunks[l.offset:]) != l.word {
+		l.skipDamage()
+		return false
+	}
+	l.offset += padded(l.word & 0xffff)
+	l.consumed++
+	l.left--
+	if l.linked {
+		l.linked = false
+		l.release()
+	}
+	if l.left > 0 && !l.load() {
+		l.reader.lost[loss.Corrupt]++
+		l.skipDamage()
+		return false
+	}
+	return true
+}
+
+// clockSkew is how far, in nanoseconds, one processor's clock may lead another's.
+const clockSkew = 1e6
+
+// load makes the record at offset the current one, if it is sound.
+func (l *LaneReader) load() bool {
+	chunks := l.reader.chunks
+	word := binary.LittleEndian.Uint64(chunks[l.offset:])
+	if uint32(word) == linkWord {
+		next := word >> 32 * ChunkSize
+		if next >= uint64(len(chunks)) {
+			return false
+		}
+		l.offset, l.linked = next, true
+		word = binary.LittleEndian.Uint64(chunks[next:])
+	}
+	size := word & 0xffff
+	if size < HeaderSize || l.offset%ChunkSize+size > chunkRoom || Tag(word)&unknownFlags != 0 {
+		return false
+	}
+	record := chunks[l.offset : l.offset+size]
+	stamp := int64(binary.LittleEndian.Uint64(record[8:]))
+	if stamp > l.latest {
+		l.latest = l.reader.clock() + clockSkew
+	}
+	if stamp < l.Stamp || stamp > l.latest {
+		return false
+	}
+	l.word, l.Stamp, l.Data = word, stamp, record[HeaderSize:]
+	return true
+}
+
+// skipDamage gives up what is committed, as no record in it can be found for sure.
+func (l *LaneReader) skipDamage() {
+	l.reader.lost[loss.Corrupt] += l.left
+	l.consumed += l.left
+	l.left, l.offset = 0, commitOffset(l.commit)
+	l.release()
+}
+
+func (l *LaneReader) release() {
+	l.slot.consumed.Store(packCounter(l.consumed))
+	l.reader.reportProgress()
+}

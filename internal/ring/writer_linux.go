@@ -1,0 +1,222 @@
+package ring
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/etw/etw/internal/goruntime"
+	"github.com/etw/etw/internal/loss"
+)
+
+// A Writer is the traced process's end. Begin is safe for concurrent use.
+//
+// The race detector cannot see that pinning makes a lane exclusive, hence go:norace.
+type Writer struct {
+	pinned []Lane // by P
+	base   unsafe.Pointer
+
+	shared     *Lane // for Ps that came later, and for builds that cannot pin
+	sharedLock sync.Mutex
+
+	region
+	memory  []byte
+	types   catalogWriter
+	owners  []atomic.Uint64 // by chunk
+	bell    func()
+	perBell int // chunks that a lane fills between bells
+
+	block    atomic.Bool
+	closed   atomic.Bool
+	waitLock sync.Mutex // so that waiting goroutines take one thread, not one each
+
+	reach    atomic.Int64 // the highest chunk used, roughly
+	reached  chan struct{}
+	finished chan struct{}
+}
+
+// A Lane is held from Begin to Commit.
+type Lane struct {
+	commit uint64
+	shared *uint64
+	lock   *sync.Mutex
+
+	index     int
+	sealed    uint64 // records in the chunks that it has left
+	lost      [writerCauses]uint64
+	sinceBell int
+	search    int    // chunks below were in use
+	searched  uint32 // when the session had made this progress
+	_         [52]byte
+}
+
+// NewWriter creates a region, and returns its descriptor for the caller to pass
+// on and close. bell tells the session that there is much to read; it must not block.
+func NewWriter(g Geometry, bell func()) (w *Writer, fd int, err error) {
+	memory, fd, err := createMemory(g.Size())
+	if err != nil {
+		return nil, -1, err
+	}
+	goruntime.Prepare()
+	w = &Writer{
+		region: viewRegion(memory, g), memory: memory,
+		owners: make([]atomic.Uint64, g.Chunks),
+		bell:   bell, perBell: min(max(g.Chunks/(4*g.Lanes), 1), 8),
+		reached: make(chan struct{}, 1), finished: make(chan struct{}),
+	}
+	w.base = unsafe.Pointer(&w.chunks[0])
+	w.types = catalogWriter{memory: w.catalog, types: map[string]Type{}}
+
+	lanes := make([]Lane, g.Lanes)
+	for i := range lanes {
+		lanes[i] = Lane{index: i, commit: uint64(i) * ChunkSize >> 2, shared: &w.slots[i].commit}
+		*lanes[i].shared = lanes[i].commit
+		w.owners[i].Store(chunkOpen)
+	}
+	w.pinned, w.shared = lanes[:g.Lanes-1], &lanes[g.Lanes-1]
+	w.shared.lock = &w.sharedLock
+
+	c := w.control
+	c.version, c.lanes, c.chunks, c.pid = Version, uint32(g.Lanes), uint32(g.Chunks), uint32(os.Getpid())
+	c.startStamp, c.startUnixNano = goruntime.Now(), time.Now().UnixNano()
+	copy(c.magic[:], Magic)
+
+	// A writer may still be inside the region at Close. A collection stops the
+	// world, which waits for pinned goroutines, and finds the others' lanes.
+	runtime.AddCleanup(&lanes[0], unmap, memory)
+	go w.populateAhead()
+	return w, fd, nil
+}
+
+// Declare adds a description to the catalog. It is not safe for concurrent use.
+func (w *Writer) Declare(d *Description) Type { return w.types.declare(d.encode()) }
+
+// SetBlocking chooses between waiting and dropping when there is no room.
+func (w *Writer) SetBlocking(block bool) { w.block.Store(block) }
+
+// Close releases waiting writers. Call it once, when the session has gone.
+func (w *Writer) Close() {
+	w.closed.Store(true)
+	close(w.finished)
+}
+
+// Begin stamps a record and returns room for size bytes of data, which the caller
+// fills without blocking before it calls Commit. If the lane is nil, the record
+// has been counted as lost.
+//
+//go:norace
+func (w *Writer) Begin(tag Tag, size int) (*Lane, unsafe.Pointer) {
+	total := uint64(size) + HeaderSize
+	var l *Lane
+	if p := goruntime.Pin(); uint(p) < uint(len(w.pinned)) {
+		l = &w.pinned[p]
+	} else {
+		l = w.lockShared()
+	}
+	if commitOffset(l.commit)%ChunkSize+total > chunkRoom {
+		if l = w.makeRoom(l, total); l == nil {
+			return nil, nil
+		}
+	}
+	commit := l.commit
+	publish(l.shared, commit|commitBusy)
+	l.commit = commit + 1<<commitCountShift + padded(total)>>2
+	header := (*[2]uint64)(unsafe.Add(w.base, commitOffset(commit)))
+	header[0] = total | uint64(tag) | uint64(goruntime.ThreadID())<<threadShift
+	header[1] = uint64(goruntime.Now())
+	return l, unsafe.Add(unsafe.Pointer(header), HeaderSize)
+}
+
+// Shorten cuts the record that Begin returned as data to size bytes.
+//
+//go:norace
+func (l *Lane) Shorten(data unsafe.Pointer, size int) {
+	field := (*uint16)(unsafe.Add(data, -HeaderSize))
+	total := uint64(size) + HeaderSize
+	l.commit -= (padded(uint64(*field)) - padded(total)) >> 2
+	*field = uint16(total)
+}
+
+// Commit publishes the record and gives up the lane.
+//
+//go:norace
+func (l *Lane) Commit() {
+	publish(l.shared, l.commit)
+	l.release()
+}
+
+//go:norace
+func (l *Lane) release() {
+	if l.lock == nil {
+		goruntime.Unpin()
+	} else {
+		l.lock.Unlock()
+	}
+}
+
+func (w *Writer) lockShared() *Lane {
+	goruntime.Unpin()
+	w.sharedLock.Lock()
+	return w.shared
+}
+
+// makeRoom returns a held lane whose chunk has room, or nil.
+//
+//go:norace
+func (w *Writer) makeRoom(l *Lane, total uint64) *Lane {
+	if total > chunkRoom {
+		return w.drop(l, loss.TooLarge)
+	}
+	for commitOffset(l.commit)%ChunkSize+total > chunkRoom {
+		progress := w.control.progress.Load()
+		switch {
+		case l.sinceBell >= w.perBell:
+			l.sinceBell = 0
+			l.release()
+			w.ringBell()
+		case w.nextChunk(l, progress):
+			l.sinceBell++
+			return l
+		case w.block.Load() && !w.closed.Load():
+			l.release()
+			w.awaitProgress(progress)
+		default:
+			return w.drop(l, loss.RingFull)
+		}
+		if p := goruntime.Pin(); uint(p) < uint(len(w.pinned)) {
+			l = &w.pinned[p]
+		} else {
+			l = w.lockShared()
+		}
+	}
+	return l
+}
+
+//go:norace
+func (w *Writer) drop(l *Lane, cause loss.Cause) *Lane {
+	l.lost[cause]++
+	publish((*uint64)(unsafe.Pointer(&w.slots[l.index].lost[cause])), packCounter(l.lost[cause]))
+	l.release()
+	return nil
+}
+
+func (w *Writer) ringBell() {
+	w.bell()
+	select {
+	case w.reached <- struct{}{}:
+	default:
+	}
+}
+
+func (w *Writer) awaitProgress(seen uint32) {
+	w.waitLock.Lock()
+	defer w.waitLock.Unlock()
+	if w.control.progress.Load() == seen && !w.closed.Load() {
+		w.control.waiting.Store(1)
+		w.bell()
+		sleepWhile(&w.control.progress, seen, 20*time.Millisecond)
+	}
+}

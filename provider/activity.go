@@ -1,0 +1,106 @@
+package provider
+
+import (
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"reflect"
+	"unsafe"
+
+	"github.com/etw/etw"
+)
+
+// An Activity is a kind of work that has a start event, with the fields of Start,
+// and a stop event, with those of Stop.
+type Activity[Start, Stop any] struct {
+	start Event[Start]
+	stop  Event[Stop]
+}
+
+// NewActivity declares the two events, which share the name and differ in opcode.
+// Use struct{} for one with no fields.
+func NewActivity[Start, Stop any](p *Provider, name string, d etw.Descriptor, options ...Option) *Activity[Start, Stop] {
+	a := new(Activity[Start, Stop])
+	d.Opcode = etw.OpcodeStart
+	a.start.declare(p, name, d, reflect.TypeFor[Start](), options)
+	d.Opcode = etw.OpcodeStop
+	a.stop.declare(p, name, d, reflect.TypeFor[Stop](), options)
+	return a
+}
+
+// Start writes the start event with a new activity id, and the context's as the
+// related one. Pass the result to WriteContext, to nested activities and to Stop.
+// While no session wants the activity, the result is ctx.
+func (a *Activity[Start, Stop]) Start(ctx context.Context, fields Start) context.Context {
+	if !a.start.Enabled() {
+		return ctx
+	}
+	parent := activityIn(ctx)
+	begun := &activityContext{Context: ctx, kind: &a.start.declaration}
+	binary.LittleEndian.PutUint64(begun.id[:], rand.Uint64())
+	binary.LittleEndian.PutUint64(begun.id[8:], rand.Uint64())
+	begun.id[7], begun.id[8] = begun.id[7]&0x0f|0x40, begun.id[8]&0x3f|0x80 // a random UUID
+	a.start.writeActivity(fields, &begun.id, parent.guid())
+	return begun
+}
+
+// Stop writes the stop event of the activity that Start put in ctx, if it put one.
+func (a *Activity[Start, Stop]) Stop(ctx context.Context, fields Stop) {
+	if !a.stop.Enabled() {
+		return
+	}
+	for begun := activityIn(ctx); begun != nil; begun = activityIn(begun.Context) {
+		if begun.kind == &a.start.declaration {
+			a.stop.writeActivity(fields, &begun.id, nil)
+			return
+		}
+	}
+}
+
+//go:noinline
+func (e *Event[T]) writeActivity(fields T, id, related *etw.GUID) {
+	e.emit(unsafe.Pointer(&fields), id, related)
+}
+
+// ActivityID returns the context's activity id, or the zero GUID.
+func ActivityID(ctx context.Context) etw.GUID {
+	if id := activityIn(ctx).guid(); id != nil {
+		return *id
+	}
+	return etw.GUID{}
+}
+
+// WithActivityID continues an activity that began elsewhere, as in another process.
+func WithActivityID(ctx context.Context, id etw.GUID) context.Context {
+	return &activityContext{Context: ctx, id: id}
+}
+
+type activityContext struct {
+	context.Context
+	id   etw.GUID
+	kind *declaration
+}
+
+type activityKey struct{}
+
+func (c *activityContext) Value(key any) any {
+	if key == (activityKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+func activityIn(ctx context.Context) *activityContext {
+	if ctx == nil {
+		return nil
+	}
+	c, _ := ctx.Value(activityKey{}).(*activityContext)
+	return c
+}
+
+func (c *activityContext) guid() *etw.GUID {
+	if c == nil || c.id.IsZero() {
+		return nil
+	}
+	return &c.id
+}

@@ -1,0 +1,89 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema/gostruct"
+	"github.com/etw/etw/internal/schema/tracelogging"
+)
+
+// An Event is a kind of event whose fields are T's.
+type Event[T any] struct{ declaration }
+
+// A declaration is the part of an event that does not depend on its Go type.
+type declaration struct {
+	routes  unsafe.Pointer // to routes; nil while no session wants the event
+	encoder *gostruct.Encoder
+
+	name       string
+	descriptor etw.Descriptor
+	metadata   []byte
+	err        error
+}
+
+// NewEvent declares a self-describing (TraceLogging) event.
+//
+// Its fields are T's exported ones, or one named Value if T is not a struct. They
+// can be integers, floats, bools, strings, []byte, [etw.GUID], time.Time,
+// time.Duration, netip's Addr, AddrPort and Prefix, and structs, slices and arrays
+// of those. The tag `etw:"name"` renames a field, `etw:"name,hex"` shows integers in
+// hex, and `etw:"-"` leaves the field out. A field of any other type is left out too,
+// and reported on standard error and by [Event.Err].
+func NewEvent[T any](p *Provider, name string, d etw.Descriptor, options ...Option) *Event[T] {
+	e := new(Event[T])
+	e.declare(p, name, d, reflect.TypeFor[T](), options)
+	return e
+}
+
+func (d *declaration) declare(p *Provider, name string, descriptor etw.Descriptor, t reflect.Type, _ []Option) {
+	fields, encoder, err := gostruct.Compile(t)
+	if descriptor.Channel == 0 {
+		descriptor.Channel = tracelogging.Channel
+	}
+	d.name, d.descriptor, d.encoder = withoutNUL(name), descriptor, encoder
+	d.metadata = tracelogging.Metadata(d.name, fields)
+	if err != nil {
+		d.err = fmt.Errorf("event %s is written without %w", name, err)
+		complain("%v", d.err)
+	}
+	if p != nil {
+		p.add(d)
+	}
+}
+
+// Err names the fields of T that cannot be written, or is nil.
+func (e *Event[T]) Err() error { return e.err }
+
+// Enabled reports whether any session wants the event.
+func (e *Event[T]) Enabled() bool { return atomic.LoadPointer(&e.routes) != nil }
+
+// Write gives the event to each session that wants it. It keeps nothing of fields,
+// does not allocate, and waits only for a session that was started to block.
+// Once it returns, the event survives the end of the process.
+func (e *Event[T]) Write(fields T) {
+	if atomic.LoadPointer(&e.routes) != nil {
+		e.write(fields)
+	}
+}
+
+// WriteContext is Write, as a part of the context's activity.
+func (e *Event[T]) WriteContext(ctx context.Context, fields T) {
+	if atomic.LoadPointer(&e.routes) != nil {
+		e.writeContext(ctx, fields)
+	}
+}
+
+// Taking the address in a function apart lets a disabled Write skip building fields.
+//
+//go:noinline
+func (e *Event[T]) write(fields T) { e.emit(unsafe.Pointer(&fields), nil, nil) }
+
+//go:noinline
+func (e *Event[T]) writeContext(ctx context.Context, fields T) {
+	e.emit(unsafe.Pointer(&fields), activityIn(ctx).guid(), nil)
+}

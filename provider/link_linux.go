@@ -1,0 +1,215 @@
+package provider
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/selection"
+)
+
+// A link is the connection to a session in another process, or to a controller
+// that wants a listing.
+type link struct {
+	session
+	conn   *rendezvous.Conn
+	writer *ring.Writer // made when the first event is enabled
+}
+
+var (
+	socketName string
+	executable = sync.OnceValue(func() string {
+		path, _ := os.Executable()
+		return path
+	})
+)
+
+func thisProcess() selection.Process {
+	return selection.Process{
+		Executable: executable(),
+		Lineage:    sync.OnceValue(func() []int { return rendezvous.Lineage(os.Getpid()) }),
+	}
+}
+
+// meetSessions listens before it looks, and a session announces itself before it
+// looks, so at least one finds the other. Without a usable directory the program
+// just runs untraced.
+func meetSessions() {
+	var dirs []rendezvous.Dir
+	if own, err := rendezvous.Own(); err == nil {
+		dirs = append(dirs, own)
+		if listener, name, err := own.ListenAsProgram(); err == nil {
+			socketName = name
+			own.Hold()
+			defer func() { go acceptSessions(listener) }()
+		}
+	}
+	if roots, ok := rendezvous.Roots(); ok {
+		dirs = append(dirs, roots)
+	}
+	for _, dir := range dirs {
+		for _, config := range dir.Announced() {
+			join(dir, config)
+		}
+	}
+}
+
+func join(dir rendezvous.Dir, config *rendezvous.Config) {
+	process, local := thisProcess(), config.Namespace == rendezvous.Namespace()
+	if !local {
+		process.Lineage = func() []int { return nil } // until the session says
+	}
+	if len(config.PIDs) > 0 && !rendezvous.Inherited(config.ID) && !process.DescendsFrom(config.PIDs) {
+		return // a session that can see further will call
+	}
+	socket, err := dir.DialEvents(config.ID)
+	if err != nil {
+		return
+	}
+	l := newLink(socket.Conn())
+	registry.Lock()
+	l.sendSoon(hello(config.Serial), rendezvous.NoDescriptor)
+	l.enable(config, process)
+	registry.Unlock()
+	go l.serve()
+}
+
+func acceptSessions(socket rendezvous.Socket) {
+	for listener := socket.Conn(); ; {
+		conn, err := listener.Accept()
+		switch {
+		case err != nil:
+			return
+		case conn.Peer.MayCommand():
+			go newLink(conn).serve()
+		default:
+			_ = conn.Close()
+		}
+	}
+}
+
+func newLink(conn *rendezvous.Conn) *link {
+	l := &link{conn: conn}
+	l.channel = l
+	return l
+}
+
+func hello(serial uint64) *rendezvous.Message {
+	return &rendezvous.Message{
+		Kind: rendezvous.Hello, Version: ring.Version, Serial: serial,
+		PID: os.Getpid(), Socket: socketName, Namespace: rendezvous.Namespace(), Executable: executable(),
+	}
+}
+
+func (l *link) serve() {
+	defer l.end()
+	for {
+		m, err := l.conn.Receive()
+		if err != nil {
+			return
+		}
+		var calls []call
+		var providers []rendezvous.Provider
+		registry.Lock()
+		switch m.Kind {
+		case rendezvous.Enable:
+			if l.config == nil && !l.greet(m.Config) {
+				registry.Unlock()
+				return
+			}
+			process := selection.Process{Executable: executable(), Lineage: func() []int { return m.Lineage }}
+			m.Serial, calls = m.Config.Serial, l.enable(m.Config, process)
+			providers = describeAllTo(&l.session)
+		case rendezvous.CaptureState:
+			calls = l.captureState()
+		case rendezvous.List:
+			l.sendSoon(hello(0), rendezvous.NoDescriptor)
+			providers = describeAllTo(nil)
+		}
+		registry.Unlock()
+
+		for _, p := range providers {
+			_ = l.conn.Send(&rendezvous.Message{Kind: rendezvous.Registered, Provider: p}, rendezvous.NoDescriptor)
+		}
+		await(calls)
+		_ = l.conn.Send(&rendezvous.Message{Kind: rendezvous.Done, Serial: m.Serial}, rendezvous.NoDescriptor)
+	}
+}
+
+// greet answers a session's call, unless this process has joined it already.
+func (l *link) greet(config *rendezvous.Config) bool {
+	if slices.ContainsFunc(registry.sessions, func(s *session) bool { return s.config.ID == config.ID }) {
+		return false
+	}
+	l.sendSoon(hello(0), rendezvous.NoDescriptor)
+	return true
+}
+
+func (l *link) enable(config *rendezvous.Config, process selection.Process) []call {
+	if config.Version != ring.Version {
+		config.Rules = nil // the session says why, once it has our Hello
+	}
+	if l.writer != nil {
+		l.writer.SetBlocking(config.Block)
+	}
+	l.name, l.process = config.Name, process
+	return l.configure(config)
+}
+
+// end follows the session's end, whether it stopped or was killed.
+func (l *link) end() {
+	registry.Lock()
+	l.configure(nil)
+	registry.Unlock()
+	if l.writer != nil {
+		l.writer.Close()
+	}
+	_ = l.conn.Close()
+}
+
+// sendSoon leaves the waiting, if there has to be any, to a goroutine. It closes fd.
+func (l *link) sendSoon(m *rendezvous.Message, fd int) {
+	finish := func(wait bool) {
+		if wait {
+			_ = l.conn.Send(m, fd)
+		}
+		if fd != rendezvous.NoDescriptor {
+			_ = unix.Close(fd)
+		}
+	}
+	if errors.Is(l.conn.TrySend(m, fd), rendezvous.ErrWouldBlock) {
+		go finish(true)
+	} else {
+		finish(false)
+	}
+}
+
+func (l *link) tell(p rendezvous.Provider) {
+	if l.conn.HasRoom() {
+		_ = l.conn.TrySend(&rendezvous.Message{Kind: rendezvous.Registered, Provider: p}, rendezvous.NoDescriptor)
+	}
+}
+
+// route sends the memory before the first event, so the process need not outlive it.
+func (l *link) route(description *ring.Description) (route, bool) {
+	if l.writer == nil {
+		geometry := ring.GeometryFor(l.config.RingSize, max(runtime.GOMAXPROCS(0), runtime.NumCPU()))
+		writer, fd, err := ring.NewWriter(geometry, l.conn.Ring)
+		if err != nil {
+			_ = l.conn.TrySend(&rendezvous.Message{Kind: rendezvous.Memory, Fault: err.Error()}, rendezvous.NoDescriptor)
+			return route{}, false
+		}
+		writer.SetBlocking(l.config.Block)
+		l.writer = writer
+		l.sendSoon(&rendezvous.Message{
+			Kind: rendezvous.Memory, Lanes: geometry.Lanes, Chunks: geometry.Chunks, ClockOffset: rendezvous.ClockOffset(),
+		}, fd)
+	}
+	return route{writer: l.writer, tag: l.writer.Declare(description).Tag()}, true
+}

@@ -1,0 +1,107 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/private"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/wintype"
+)
+
+type privateChannel struct{ file *private.File }
+
+func (c privateChannel) route(d *ring.Description) (route, bool) {
+	var sid []byte
+	if d.SID {
+		sid = wintype.UnixSID(uint32(os.Geteuid()))
+	}
+	return route{file: c.file, template: etlwrite.NewTemplate(d.Identity, uint32(os.Getpid()), sid, d.Traits, d.Metadata)}, true
+}
+
+func (privateChannel) tell(p rendezvous.Provider) {
+	if len(p.Unknown) > 0 {
+		complain("%s has no keyword %s", p.Name, strings.Join(p.Unknown, " or "))
+	}
+	if p.Refused {
+		complain("%s cannot serve the private session too; it serves %s", p.Name, strings.Join(p.Sessions, ", "))
+	}
+}
+
+func startPrivate(config PrivateConfig) (stop func() error, err error) {
+	wanted := &rendezvous.Config{Name: private.SessionName}
+	for _, spec := range config.Providers {
+		if spec.Where != "" {
+			return nil, errors.New("a private session cannot use where=; filter when reading instead")
+		}
+		wanted.Rules = append(wanted.Rules, rendezvous.Rule{Spec: spec})
+	}
+	path := strings.ReplaceAll(config.File, "{pid}", strconv.Itoa(os.Getpid()))
+	file, err := private.Create(path, config.CircularSize, func(err error) { complain("%v", err) })
+	if err != nil {
+		return nil, err
+	}
+
+	s := &session{name: wanted.Name, process: thisProcess(), channel: privateChannel{file}}
+	apply := func(config *rendezvous.Config) {
+		registry.Lock()
+		calls := s.configure(config)
+		for _, p := range describeAllTo(s) {
+			s.tell(p)
+		}
+		registry.Unlock()
+		await(calls)
+	}
+	apply(wanted)
+	return sync.OnceValue(func() error {
+		apply(nil)
+		return file.Close()
+	}), nil
+}
+
+func startPrivateFromEnvironment() {
+	specs := rendezvous.Getenv("ETW_TRACE")
+	if specs == "" {
+		return
+	}
+	config, err := privateConfig(specs, rendezvous.Getenv("ETW_OUTPUT"), rendezvous.Getenv("ETW_CIRCULAR_MB"))
+	if err == nil {
+		_, err = startPrivate(config)
+	}
+	if err != nil {
+		complain("ETW_TRACE is ignored: %v", err)
+	}
+}
+
+func privateConfig(specs, output, circularMB string) (PrivateConfig, error) {
+	config := PrivateConfig{File: output}
+	if output == "" {
+		config.File = "trace-{pid}.etl"
+	}
+	if circularMB != "" {
+		size, err := strconv.ParseUint(circularMB, 10, 20)
+		if err != nil {
+			return config, fmt.Errorf("ETW_CIRCULAR_MB=%s is not a number of megabytes", circularMB)
+		}
+		config.CircularSize = int64(size) << 20
+	}
+	quoted, escaped := false, false
+	for text := range strings.FieldsFuncSeq(specs, func(r rune) bool {
+		quoted, escaped = quoted != (r == '"' && !escaped), r == '\\' && !escaped
+		return !quoted && (r == ' ' || r == '\t' || r == '\n')
+	}) {
+		spec, err := etw.ParseSpec(text)
+		if err != nil {
+			return config, err
+		}
+		config.Providers = append(config.Providers, spec)
+	}
+	return config, nil
+}

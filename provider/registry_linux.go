@@ -1,0 +1,271 @@
+package provider
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/schema/tracelogging"
+	"github.com/etw/etw/internal/selection"
+)
+
+// registry is this process's providers and the sessions that it knows. Its lock
+// guards all that is in this file. Nothing waits while holding it, and writing an
+// event does not take it.
+var registry struct {
+	sync.Mutex
+	providers []*Provider
+	sessions  []*session
+}
+
+// A session is one that may enable this process's providers.
+type session struct {
+	name    string
+	config  *rendezvous.Config
+	process selection.Process
+	channel
+}
+
+// A channel is the way to a session.
+type channel interface {
+	// route returns the way for one kind of event, or false if there can be none.
+	route(*ring.Description) (route, bool)
+	// tell passes on a provider's registration, if it can without waiting.
+	tell(rendezvous.Provider)
+}
+
+type registration struct {
+	events []*declaration
+	places []place // the sessions that want the provider; only the first 8 are served
+}
+
+type place struct {
+	*session
+	rules  []rule
+	paused bool
+}
+
+type rule struct {
+	selection.Rule
+	stage uint32
+}
+
+var disabled = sync.OnceValue(func() bool {
+	value := rendezvous.Getenv("ETW_DISABLE")
+	return value != "" && value != "0"
+})
+
+var joinSessions = sync.OnceFunc(func() {
+	meetSessions()
+	startPrivateFromEnvironment()
+})
+
+func (p *Provider) register() {
+	if disabled() {
+		return
+	}
+	joinSessions()
+	var calls []call
+	registry.Lock()
+	registry.providers = append(registry.providers, p)
+	for _, s := range registry.sessions {
+		calls = p.reconsider(s, calls)
+		s.tell(p.describeTo(s))
+	}
+	registry.Unlock()
+	await(calls)
+}
+
+func (p *Provider) unregister() {
+	registry.Lock()
+	defer registry.Unlock()
+	registry.providers = slices.DeleteFunc(registry.providers, func(other *Provider) bool { return other == p })
+	p.places = nil
+	p.reroute()
+}
+
+func (p *Provider) add(d *declaration) {
+	registry.Lock()
+	defer registry.Unlock()
+	p.events = append(p.events, d)
+	p.findRoutes(d)
+}
+
+// configure gives the session a new config; nil ends it.
+func (s *session) configure(config *rendezvous.Config) (calls []call) {
+	if s.config = config; config == nil {
+		registry.sessions = slices.DeleteFunc(registry.sessions, func(other *session) bool { return other == s })
+	} else if !slices.Contains(registry.sessions, s) {
+		registry.sessions = append(registry.sessions, s)
+	}
+	for _, p := range registry.providers {
+		calls = p.reconsider(s, calls)
+	}
+	return calls
+}
+
+// reconsider brings the provider in line with the session's config.
+func (p *Provider) reconsider(s *session, calls []call) []call {
+	wanted, at := s.placeAt(p), p.placeOf(s)
+	var old place
+	if at >= 0 {
+		old = p.places[at]
+	}
+	switch {
+	case wanted.equal(old):
+		return calls
+	case at < 0:
+		at, p.places = len(p.places), append(p.places, wanted)
+	case len(wanted.rules) == 0:
+		p.places = slices.Delete(p.places, at, at+1)
+	default:
+		p.places[at] = wanted
+	}
+	if at >= rendezvous.SessionsPerProvider {
+		return calls
+	}
+	p.reroute()
+	if !old.active() && !wanted.active() {
+		return calls
+	}
+	return p.callbacks.start(calls, p.enablement(wanted))
+}
+
+func (s *session) placeAt(p *Provider) place {
+	wanted := place{session: s}
+	if s.config == nil {
+		return wanted
+	}
+	for i := range s.config.Rules {
+		if r := &s.config.Rules[i]; selection.Names(r.Provider, p.identity) && selection.PassesFor(&r.Spec, s.process) {
+			wanted.rules, wanted.paused = append(wanted.rules, rule{selection.Resolve(&r.Spec, p.identity), r.Stage}), s.config.Paused
+		}
+	}
+	return wanted
+}
+
+func (p *Provider) placeOf(s *session) int {
+	return slices.IndexFunc(p.places, func(held place) bool { return held.session == s })
+}
+
+func (p *Provider) served() []place {
+	return p.places[:min(len(p.places), rendezvous.SessionsPerProvider)]
+}
+
+func (a place) active() bool { return len(a.rules) > 0 && !a.paused }
+
+func (a place) equal(b place) bool {
+	return a.paused == b.paused && slices.EqualFunc(a.rules, b.rules, func(x, y rule) bool {
+		return x.stage == y.stage && x.Spec.String() == y.Spec.String()
+	})
+}
+
+func (p *Provider) enablement(cause place) Enablement {
+	e := Enablement{MatchAll: math.MaxUint64, Session: cause.name, Args: map[string]string{}}
+	for _, held := range p.served() {
+		for _, r := range held.rules {
+			if !held.paused {
+				e.Enabled, e.Level = true, max(e.Level, r.Level)
+				e.MatchAny, e.MatchAll = e.MatchAny|r.MatchAny, e.MatchAll&r.Spec.MatchAll
+			}
+		}
+	}
+	if !e.Enabled {
+		e.MatchAll = 0
+	}
+	for _, r := range cause.rules {
+		maps.Copy(e.Args, r.Spec.Args)
+	}
+	return e
+}
+
+func (s *session) captureState() (calls []call) {
+	for _, p := range registry.providers {
+		if at := p.placeOf(s); at >= 0 && at < rendezvous.SessionsPerProvider && p.places[at].active() {
+			e := p.enablement(p.places[at])
+			e.CaptureState = true
+			calls = p.callbacks.start(calls, e)
+		}
+	}
+	return calls
+}
+
+func (p *Provider) reroute() {
+	for _, d := range p.events {
+		p.findRoutes(d)
+	}
+}
+
+func (p *Provider) findRoutes(d *declaration) {
+	found := &routes{direct: d.encoder.Flat}
+	for _, held := range p.served() {
+		if r, ok := held.routeFor(p, d); ok {
+			found.list = append(found.list, r)
+			found.direct, found.stacks = found.direct && r.file == nil, found.stacks || r.tag&ring.HasStack != 0
+		}
+	}
+	if len(found.list) == 0 {
+		found = nil
+	}
+	atomic.StorePointer(&d.routes, unsafe.Pointer(found))
+}
+
+func (a place) routeFor(p *Provider, d *declaration) (route, bool) {
+	var description ring.Description
+	var flags ring.Tag
+	for _, r := range a.rules {
+		if !a.paused && r.Takes(d.name, d.descriptor) {
+			description.Stages, description.SID = append(description.Stages, r.stage), description.SID || r.Spec.SID
+			if r.Spec.Stack {
+				flags = ring.HasStack
+			}
+		}
+	}
+	if len(description.Stages) == 0 {
+		return route{}, false
+	}
+	if slices.Max(description.Stages) == 0 {
+		description.Stages = nil
+	}
+	description.Identity = etl.Identity(p.identity.GUID, d.descriptor)
+	description.Traits, description.Metadata = tracelogging.Traits(p.identity.Name), d.metadata
+	r, ok := a.route(&description)
+	r.tag |= flags
+	return r, ok
+}
+
+// describeTo describes the provider to a session or, if s is nil, for a listing.
+func (p *Provider) describeTo(s *session) rendezvous.Provider {
+	described := rendezvous.Provider{Name: p.identity.Name, GUID: p.identity.GUID, Keywords: p.identity.Keywords}
+	at := p.placeOf(s)
+	if at >= 0 {
+		described.Refused = at >= rendezvous.SessionsPerProvider
+		for _, r := range p.places[at].rules {
+			described.Unknown = append(described.Unknown, r.Unknown...)
+		}
+	}
+	if s == nil || described.Refused {
+		for _, held := range p.served() {
+			described.Sessions = append(described.Sessions, held.name)
+		}
+	}
+	if s == nil {
+		for _, d := range p.events {
+			described.Events = append(described.Events, rendezvous.Event{Name: d.name, Level: d.descriptor.Level, Keywords: d.descriptor.Keywords})
+		}
+	}
+	return described
+}
+
+func describeAllTo(s *session) (providers []rendezvous.Provider) {
+	for _, p := range registry.providers {
+		providers = append(providers, p.describeTo(s))
+	}
+	return providers
+}
