@@ -1,0 +1,96 @@
+package consumer
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/export"
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// An Event is one record of a trace. Its fields are decoded when first asked for,
+// so it is not safe for concurrent use.
+type Event struct {
+	Time         time.Time
+	Provider     string // its GUID, if the name is not known
+	ProviderGUID etw.GUID
+	Name         string
+	etw.Descriptor
+
+	PID, TID, CPU                 int // -1 where not known
+	ActivityID, RelatedActivityID etw.GUID
+
+	inner *event.Event
+}
+
+func (e *Event) set(inner *event.Event) {
+	t := inner.Type
+	e.Time, e.Provider, e.ProviderGUID, e.Name, e.Descriptor = time.Unix(0, inner.Time).UTC(), t.Provider, t.GUID, t.Name, t.Descriptor
+	e.PID, e.TID, e.CPU = inner.PID(), inner.TID(), inner.CPU
+	e.ActivityID, e.RelatedActivityID, e.inner = inner.Record.Activity, inner.Related(), inner
+}
+
+// Clone returns a copy that stays valid.
+func (e *Event) Clone() *Event {
+	clone := *e
+	clone.inner = e.inner.Clone()
+	return &clone
+}
+
+// HasSchema reports whether the event's fields are known. If not, there is only [Event.Payload].
+func (e *Event) HasSchema() bool { return e.inner.Type.Layout != nil }
+
+// Fields yields the fields in order, as far as they can be decoded; see [Event.Err].
+func (e *Event) Fields() iter.Seq[Field] {
+	values, _, _ := e.inner.Decode()
+	return fieldsOf(values)
+}
+
+// Field returns the field of that name.
+func (e *Event) Field(name string) (Field, bool) {
+	values := e.inner.Field(name)
+	return Field{values}, values != nil
+}
+
+// Err says why a field could not be decoded, or is nil.
+func (e *Event) Err() error {
+	_, _, err := e.inner.Decode()
+	return err
+}
+
+// Payload returns the bytes that the fields are decoded from.
+func (e *Event) Payload() []byte { return e.inner.Record.Payload }
+
+// Stack returns the call stack's addresses, innermost first, if it was recorded.
+func (e *Event) Stack() []uint64 { return slices.Collect(e.inner.Frames()) }
+
+// SID returns the user's id, as S-1-..., if it was recorded.
+func (e *Event) SID() string { return string(wintype.AppendSID(nil, e.inner.Record.SID)) }
+
+// Loss reports whether this is a session's note of lost events, and what it says.
+func (e *Event) Loss() (count uint64, cause string, ok bool) { return e.inner.Loss() }
+
+// String returns the line that etw dump prints.
+func (e *Event) String() string { return string(e.line(new(export.Text))) }
+
+// MarshalJSON returns the object that etw dump --format json prints.
+func (e *Event) MarshalJSON() ([]byte, error) { return e.line(new(export.JSON)), nil }
+
+func (e *Event) line(format export.Format) []byte {
+	line := format.Append(nil, e.inner)
+	return line[:len(line)-1]
+}
+
+func fieldsOf(values []decode.Value) iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		for field := range decode.Each(values) {
+			if !yield(Field{field}) {
+				return
+			}
+		}
+	}
+}

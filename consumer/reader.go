@@ -1,0 +1,111 @@
+// Package consumer reads traces: .etl files from Windows or from etw, and live sessions.
+//
+//	r, err := consumer.Open("a.etl", "b.etl.zip")
+//	if err != nil { ... }
+//	defer r.Close()
+//	for ev, err := range r.Events() { ... }
+package consumer
+
+import (
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/etw/etw/internal/trace"
+)
+
+// A Source is where events come from. Nothing is opened before [New].
+type Source struct{ open trace.Source }
+
+// File is an .etl file, or a zip archive of them.
+func File(path string) Source { return Source{trace.File(path)} }
+
+// Stream is a file's content. New reads all of it, into a temporary file if it is
+// large. The name is for error messages.
+func Stream(name string, content io.Reader) Source { return Source{trace.Stream(name, content)} }
+
+// Session is a running real-time session, from its backlog until it stops, or what
+// a buffering session holds now.
+func Session(name string) Source { return Source{trace.Session(name)} }
+
+// Options change how a [Reader] reads. The zero value reads everything.
+type Options struct{}
+
+// A Reader merges its sources in time order.
+type Reader struct {
+	trace *trace.Reader
+	event Event
+}
+
+// New opens the sources. It fails if any of them does.
+func New(_ Options, sources ...Source) (*Reader, error) {
+	opens := make([]trace.Source, len(sources))
+	for i, source := range sources {
+		if opens[i] = source.open; source.open == nil {
+			return nil, errors.New("consumer: a Source is the zero value")
+		}
+	}
+	t, err := trace.Open(opens...)
+	if err != nil {
+		return nil, public(err)
+	}
+	return &Reader{trace: t}, nil
+}
+
+// Open is [New] for files, with no options.
+func Open(paths ...string) (*Reader, error) {
+	sources := make([]Source, len(paths))
+	for i, path := range paths {
+		sources[i] = File(path)
+	}
+	return New(Options{}, sources...)
+}
+
+// Events yields every record, each valid until the next; [Event.Clone] keeps one.
+// Damage is a nil event and a [*DamageError], and iteration goes on. With a live
+// session it waits for events. A second loop goes on where the first left off.
+func (r *Reader) Events() iter.Seq2[*Event, error] {
+	return func(yield func(*Event, error) bool) {
+		for {
+			e, err := r.trace.Next()
+			if err == nil {
+				r.event.set(e)
+				if !yield(&r.event, nil) {
+					return
+				}
+			} else if errors.Is(err, io.EOF) || !yield(nil, public(err)) {
+				return
+			}
+		}
+	}
+}
+
+// EventsLost is how many events the sources lack, as far as they have been read.
+// Call it from the goroutine that reads.
+func (r *Reader) EventsLost() (lost uint64) {
+	for _, in := range r.trace.Inputs {
+		lost += in.Lost()
+	}
+	return lost
+}
+
+// Close releases the sources. From another goroutine, it ends a loop that waits.
+func (r *Reader) Close() error { return r.trace.Close() }
+
+// A DamageError says where a source is cut short, was never closed, or is corrupt.
+type DamageError struct {
+	Source string
+	Offset int64
+	Reason string
+}
+
+func (e *DamageError) Error() string {
+	return (&trace.Damage{Input: e.Source, Offset: e.Offset, Reason: e.Reason}).Error()
+}
+
+func public(err error) error {
+	if damage, ok := errors.AsType[*trace.Damage](err); ok {
+		return &DamageError{damage.Input, damage.Offset, damage.Reason}
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/control"
+)
+
+// The values of [Config.Mode].
+const (
+	Sequential = control.Sequential // one file; the session stops at MaxSize
+	Circular   = control.Circular   // one file of MaxSize, whose oldest events are overwritten
+	NewFile    = control.NewFile    // numbered files, each ended at MaxSize or RotateEvery
+	Append     = control.Append     // as Sequential, after what the file holds
+	Buffering  = control.Buffering  // memory only, oldest overwritten, saved by Flush or Save
+)
+
+// Config describes a session. Every field may be left zero.
+type Config struct {
+	Name      string // unique among this user's sessions, in any case
+	Providers []etw.Spec
+	PIDs      []int // only these processes and their descendants; see [Session.Environ]
+
+	Mode        string // Sequential by default
+	File        string // trace.etl or the next free number, unless RealTime is all that is asked for
+	Force       bool   // replace File if it exists
+	Compress    bool
+	MaxSize     int64
+	MaxFiles    int // older files are deleted
+	RotateEvery time.Duration
+	RealTime    bool // for consumer.Session
+
+	// An event that matches one of these is recorded, and then stops or flushes the session.
+	StopOn, FlushOn []etw.Spec
+
+	Buffers    int           // in the session's pool; by default 32 MB of them
+	BufferSize int           // 64 KB by default
+	RingSize   int64         // of each process's shared memory; 32 MB by default
+	FlushTimer time.Duration // the longest that an event stays from the file; 1 s by default
+	Block      bool          // writers wait rather than drop
+
+	Detached bool   // in a process of its own, which outlives the caller
+	Program  string // the etw program for that; by default found in PATH
+}
+
+// An Update changes a running session. Fields left zero stay as they are.
+type Update struct {
+	Enable     []etw.Spec // these replace earlier specs for the same providers
+	Disable    []string   // providers, as their specs name them
+	Buffers    int
+	FlushTimer time.Duration
+	Block      *bool
+}
+
+// Stats is a session's state. Its JSON form is that of etw sessions --json.
+type Stats struct {
+	Name      string     `json:"name"`
+	Mode      string     `json:"mode"` // "realtime" if it has neither file nor memory
+	File      string     `json:"file"` // the latest
+	HostPID   int        `json:"host_pid"`
+	RealTime  bool       `json:"realtime"`
+	Block     bool       `json:"block"`
+	Paused    bool       `json:"paused"`
+	Providers []etw.Spec `json:"providers"`
+	Processes int        `json:"processes"`
+	Consumers int        `json:"consumers"`
+
+	EventsWritten     uint64            `json:"events_written"` // by providers: delivered + lost
+	EventsDelivered   uint64            `json:"events_delivered"`
+	EventsLost        uint64            `json:"events_lost"`
+	LostByCause       map[string]uint64 `json:"lost_by_cause"`
+	EventsOverwritten uint64            `json:"events_overwritten"` // of those delivered
+
+	BufferSize          int    `json:"buffer_size"`
+	Buffers             int    `json:"buffers"`
+	FreeBuffers         int    `json:"free_buffers"`
+	BuffersWritten      uint64 `json:"buffers_written"`
+	BuffersLost         uint64 `json:"buffers_lost"`
+	RealTimeBuffersLost uint64 `json:"realtime_buffers_lost"`
+
+	StopReason string   `json:"stop_reason,omitempty"` // if it stopped itself
+	Warnings   []string `json:"warnings,omitempty"`
+	Unmatched  []string `json:"unmatched,omitempty"` // a sentence for each spec that no provider has matched yet
+}

@@ -1,0 +1,128 @@
+// Package controller starts, changes, queries and stops sessions.
+//
+//	s, err := controller.Start(controller.Config{File: "shop.etl", Providers: []etw.Spec{{Provider: "Acme-Shop"}}})
+//	if err != nil { ... }
+//	stats, err := s.Stop()
+//
+// Sessions run on Linux. Elsewhere the errors wrap [errors.ErrUnsupported].
+package controller
+
+import (
+	"errors"
+	"io"
+
+	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/host"
+	"github.com/etw/etw/internal/rendezvous"
+)
+
+// Errors to test for with [errors.Is].
+var (
+	ErrNotRunning = control.ErrNotRunning
+	ErrExists     = control.ErrExists // the session's name, or its file
+	ErrLimit      = control.ErrLimit  // on sessions, overall or for one provider
+	ErrInvalid    = control.ErrInvalid
+)
+
+// A Session is a handle, safe for concurrent use, that needs no closing.
+type Session struct {
+	address *rendezvous.Config
+	local   *host.Host // if it runs in this process
+}
+
+// Start returns once the providers that already run are enabled. Unless it is
+// detached the session runs in this process, and ends with it: call [Session.Stop]
+// to complete its file.
+func Start(config Config) (*Session, error) {
+	s := &Session{}
+	var reply control.Reply
+	var err error
+	if config.Detached {
+		reply, err = host.Detach(control.Config(config))
+	} else if s.local, err = host.Start(control.Config(config)); err == nil {
+		reply, _ = s.local.Handle(control.Request{Op: control.OpStats})
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.address = &rendezvous.Config{ID: reply.ID, Name: reply.Stats.Name, HostPID: reply.Stats.HostPID}
+	return s, nil
+}
+
+// Attach finds one of this user's sessions by name, in any case.
+func Attach(name string) (*Session, error) {
+	address, err := control.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	return &Session{address: address}, nil
+}
+
+// Sessions returns this user's sessions, by name.
+func Sessions() ([]*Session, error) {
+	running, err := control.Running()
+	sessions := make([]*Session, len(running))
+	for i, address := range running {
+		sessions[i] = &Session{address: address}
+	}
+	return sessions, err
+}
+
+// Name returns the session's name.
+func (s *Session) Name() string { return s.address.Name }
+
+// Environ returns a variable for a child's environment. It keeps the child and its
+// descendants within [Config.PIDs] even if they are orphaned or enter a container.
+func (s *Session) Environ() string { return rendezvous.Bequest(s.address.ID) }
+
+func (s *Session) call(request control.Request) (Stats, error) {
+	if s.local != nil {
+		reply, _ := s.local.Handle(request)
+		return Stats(reply.Stats), reply.Err()
+	}
+	reply, _, err := control.Call(s.address, request)
+	return Stats(reply.Stats), err
+}
+
+func (s *Session) do(op control.Op) error {
+	_, err := s.call(control.Request{Op: op})
+	return err
+}
+
+// Stats returns the session's state.
+func (s *Session) Stats() (Stats, error) { return s.call(control.Request{Op: control.OpStats}) }
+
+// Update returns once running providers have the change.
+func (s *Session) Update(u Update) error {
+	_, err := s.call(control.Request{Op: control.OpUpdate, Update: control.Update(u)})
+	return err
+}
+
+// Pause disables every provider, but keeps the session's places with them.
+func (s *Session) Pause() error { return s.do(control.OpPause) }
+
+// Resume undoes Pause.
+func (s *Session) Resume() error { return s.do(control.OpResume) }
+
+// CaptureState has the callbacks of enabled providers describe their present state.
+func (s *Session) CaptureState() error { return s.do(control.OpCaptureState) }
+
+// Flush returns once all that was written before is in the file. A buffering
+// session saves what it holds to a new file, which [Stats] then names.
+func (s *Session) Flush() error { return s.do(control.OpFlush) }
+
+// Save writes what a buffering session holds, as a whole file. The session goes on.
+func (s *Session) Save(w io.Writer) error {
+	_, image, err := control.Call(s.address, control.Request{Op: control.OpSnapshot})
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(w, image)
+	return errors.Join(err, image.Close())
+}
+
+// Stop returns once the file is complete, with the final accounts.
+func (s *Session) Stop() (Stats, error) { return s.call(control.Request{Op: control.OpStop}) }
+
+// Wait is Stop, but waits for the session to stop itself or be stopped.
+func (s *Session) Wait() (Stats, error) { return s.call(control.Request{Op: control.OpWait}) }

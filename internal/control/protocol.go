@@ -1,0 +1,177 @@
+// Package control is what controllers and consumers say to a session: one JSON
+// request and one JSON reply on each connection, and after some replies a trace.
+package control
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/rendezvous"
+)
+
+// The modes.
+const (
+	Sequential = "sequential"
+	Circular   = "circular"
+	NewFile    = "newfile"
+	Append     = "append"
+	Buffering  = "buffering"
+	RealTime   = "realtime" // what Stats calls a session with neither file nor memory
+)
+
+// Config mirrors controller.Config, which describes it.
+type Config struct {
+	Name      string
+	Providers []etw.Spec
+	PIDs      []int
+
+	Mode        string
+	File        string
+	Force       bool
+	Compress    bool
+	MaxSize     int64
+	MaxFiles    int
+	RotateEvery time.Duration
+	RealTime    bool
+
+	StopOn, FlushOn []etw.Spec
+
+	Buffers    int
+	BufferSize int
+	RingSize   int64
+	FlushTimer time.Duration
+	Block      bool
+
+	Detached bool
+	Program  string
+}
+
+// Update mirrors controller.Update.
+type Update struct {
+	Enable     []etw.Spec
+	Disable    []string
+	Buffers    int
+	FlushTimer time.Duration
+	Block      *bool
+}
+
+// Stats mirrors controller.Stats.
+type Stats struct {
+	Name      string
+	Mode      string
+	File      string
+	HostPID   int
+	RealTime  bool
+	Block     bool
+	Paused    bool
+	Providers []etw.Spec
+	Processes int
+	Consumers int
+
+	EventsWritten     uint64
+	EventsDelivered   uint64
+	EventsLost        uint64
+	LostByCause       map[string]uint64
+	EventsOverwritten uint64
+
+	BufferSize          int
+	Buffers             int
+	FreeBuffers         int
+	BuffersWritten      uint64
+	BuffersLost         uint64
+	RealTimeBuffersLost uint64
+
+	StopReason string
+	Warnings   []string
+	Unmatched  []string
+}
+
+// An Op is what a request asks.
+type Op string
+
+// The requests. The reply to each has the session's statistics.
+const (
+	OpStats        Op = "stats"
+	OpUpdate       Op = "update"
+	OpPause        Op = "pause"
+	OpResume       Op = "resume"
+	OpCaptureState Op = "capture-state"
+	OpFlush        Op = "flush"
+	OpStop         Op = "stop"
+	OpWait         Op = "wait"     // answered when the session has stopped
+	OpSnapshot     Op = "snapshot" // a buffering session's file follows
+	OpRead         Op = "read"     // that, or a live stream
+)
+
+// A Request is one line.
+type Request struct {
+	Op     Op
+	Update Update `json:",omitzero"`
+}
+
+// A Reply is one line.
+type Reply struct {
+	ID    string // the session's, in the runtime directory
+	Stats Stats
+	Error string `json:",omitempty"`
+	Class string `json:",omitempty"` // of the error
+}
+
+// Classes of error that survive the trip between processes.
+var (
+	ErrNotRunning = errors.New("no such session")
+	ErrInvalid    = errors.New("invalid settings")
+	ErrExists     = errors.New("it exists already")
+	ErrLimit      = errors.New("too many sessions")
+)
+
+var classes = []error{ErrNotRunning, ErrInvalid, ErrExists, ErrLimit}
+
+type classified struct {
+	message string
+	class   error
+}
+
+func (c classified) Error() string { return c.message }
+func (c classified) Unwrap() error { return c.class }
+
+// Errorf makes an error of a class, whose own text it does not show.
+func Errorf(class error, format string, args ...any) error {
+	return classified{fmt.Sprintf(format, args...), class}
+}
+
+// SetError puts err, which may be nil, into the reply.
+func (r *Reply) SetError(err error) {
+	if err == nil {
+		return
+	}
+	r.Error = err.Error()
+	for _, class := range classes {
+		if errors.Is(err, class) {
+			r.Class = class.Error()
+		}
+	}
+}
+
+// Err is the inverse of SetError.
+func (r *Reply) Err() error {
+	if r.Error == "" {
+		return nil
+	}
+	err := classified{message: r.Error}
+	for _, class := range classes {
+		if r.Class == class.Error() {
+			err.class = class
+		}
+	}
+	return err
+}
+
+// A Registration is a provider in one process.
+type Registration struct {
+	rendezvous.Provider
+	PID        int
+	Executable string
+}

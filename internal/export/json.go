@@ -1,0 +1,134 @@
+package export
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/safetext"
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/schema/tracelogging"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// JSON is one object a line.
+type JSON struct {
+	QuoteInt64 bool // for readers whose numbers are doubles
+
+	clock clock
+	types typeCache
+}
+
+// Append implements Format.
+func (j *JSON) Append(dst []byte, e *event.Event) []byte {
+	dst = j.clock.append(append(dst, `{"time":"`...), e.Time)
+	dst = append(dst, j.types.text(e.Type, jsonType)...)
+	dst = appendKnown(dst, `,"pid":`, e.PID())
+	dst = appendKnown(dst, `,"tid":`, e.TID())
+	dst = appendKnown(dst, `,"cpu":`, e.CPU)
+	if len(e.Record.SID) > 0 {
+		dst = append(wintype.AppendSID(append(dst, `,"sid":"`...), e.Record.SID), '"')
+	}
+	dst = appendGUID(dst, `,"activity_id":"`, e.Record.Activity, `"`)
+	dst = appendGUID(dst, `,"related_activity_id":"`, e.Related(), `"`)
+
+	values, rest, err := e.Decode()
+	if e.Type.Layout != nil {
+		dst = j.appendList(append(dst, `,"fields":`...), values, true)
+	}
+	if e.Type.Layout == nil || len(rest) > 0 {
+		dst = append(hex.AppendEncode(append(dst, `,"payload":"`...), rest), '"')
+	}
+	if err != nil {
+		dst = safetext.AppendQuoted(append(dst, `,"error":`...), err.Error())
+	}
+	if len(e.Record.Stack) > 0 {
+		dst = append(dst, `,"stack":[`...)
+		for address := range e.Frames() {
+			dst = append(strconv.AppendUint(append(dst, `{"address":"0x`...), address, 16), `"},`...)
+		}
+		dst = closeList(dst, ']')
+	}
+	return append(dst, "}\n"...)
+}
+
+func jsonType(t *event.Type) []byte {
+	d := t.Descriptor
+	text := fmt.Appendf(nil, `","provider":%s,"provider_guid":"%v","event":%s,"id":%d,"version":%d,"level":%d,"opcode":%d,"task":%d,"keywords":"%v"`,
+		safetext.AppendQuoted(nil, t.Provider), t.GUID, safetext.AppendQuoted(nil, t.Name), d.ID, d.Version, d.Level, d.Opcode, d.Task, d.Keywords)
+	if d.Channel != 0 && (d.Channel != tracelogging.Channel || !t.SelfDescribing) {
+		text = fmt.Appendf(text, `,"channel":%d`, d.Channel)
+	}
+	return text
+}
+
+func appendKnown(dst []byte, key string, n int) []byte {
+	if n == event.Unknown {
+		return dst
+	}
+	return strconv.AppendInt(append(dst, key...), int64(n), 10)
+}
+
+func appendGUID(dst []byte, before string, guid etw.GUID, after string) []byte {
+	if guid.IsZero() {
+		return dst
+	}
+	dst, _ = guid.AppendText(append(dst, before...))
+	return append(dst, after...)
+}
+
+// closeList puts the closing bracket in place of the last separator, if there is one.
+func closeList(dst []byte, bracket byte) []byte {
+	if last := len(dst) - 1; dst[last] == ',' || dst[last] == ' ' {
+		dst = dst[:last]
+	}
+	return append(dst, bracket)
+}
+
+func (j *JSON) appendList(dst []byte, values []decode.Value, named bool) []byte {
+	brackets := "[]"
+	if named {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i := 0; i < len(values); i += 1 + int(values[i].Span) {
+		v := &values[i]
+		if named && v.Field.PlainName {
+			dst = append(append(append(dst, '"'), v.Field.Name...), '"', ':')
+		} else if named {
+			dst = append(safetext.AppendQuoted(dst, v.Field.Name), ':')
+		}
+		if v.Kind == decode.Struct || v.Kind == decode.Array {
+			dst = j.appendList(dst, values[i+1:][:v.Span], v.Kind == decode.Struct)
+		} else {
+			dst = j.appendScalar(dst, v)
+		}
+		dst = append(dst, ',')
+	}
+	return closeList(dst, brackets[1])
+}
+
+func (j *JSON) appendScalar(dst []byte, v *decode.Value) []byte {
+	switch v.Kind {
+	case decode.Duration:
+		return j.appendScalar(dst, &decode.Value{Kind: decode.Int, Data: v.Data, Bits: v.Bits})
+	case decode.Int, decode.Uint, decode.Port:
+		if !j.QuoteInt64 || len(v.Data) < 8 {
+			return v.AppendText(dst)
+		}
+	case decode.Bool:
+		return v.AppendText(dst)
+	case decode.Float:
+		if f := v.Float(); !math.IsNaN(f) && !math.IsInf(f, 0) {
+			return v.AppendText(dst)
+		}
+	}
+	return appendQuoted(dst, v)
+}
+
+func appendQuoted(dst []byte, v *decode.Value) []byte {
+	return safetext.QuoteTail(v.AppendText(append(dst, '"')), len(dst)+1)
+}

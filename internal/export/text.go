@@ -1,0 +1,102 @@
+package export
+
+import (
+	"encoding/hex"
+	"strconv"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/safetext"
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// Text is for people: time, process and thread, level, provider and event, fields.
+type Text struct {
+	clock clock
+	types typeCache
+
+	pid, tid int
+	thread   []byte
+}
+
+// Append implements Format.
+func (t *Text) Append(dst []byte, e *event.Event) []byte {
+	if pid, tid := e.PID(), e.TID(); t.thread == nil || pid != t.pid || tid != t.tid {
+		t.pid, t.tid, t.thread = pid, tid, appendID(appendID(t.thread[:0], ' ', pid), '/', tid)
+	}
+	dst = append(t.clock.append(dst, e.Time), t.thread...)
+	dst = append(dst, t.types.text(e.Type, textType)...)
+
+	values, rest, err := e.Decode()
+	dst = appendTextList(dst, values, true)
+	if len(rest) > 0 {
+		dst = append(hex.AppendEncode(append(dst, "payload="...), rest), ' ')
+	}
+	if err != nil {
+		dst = append(safetext.AppendQuoted(append(dst, "error="...), err.Error()), ' ')
+	}
+	dst = appendGUID(dst, "activity=", e.Record.Activity, " ")
+	dst = appendGUID(dst, "parent=", e.Related(), " ")
+	if len(e.Record.SID) > 0 {
+		dst = append(wintype.AppendSID(append(dst, "sid="...), e.Record.SID), ' ')
+	}
+	if len(e.Record.Stack) > 0 {
+		dst = append(dst, "stack=["...)
+		for address := range e.Frames() {
+			dst = append(strconv.AppendUint(append(dst, "0x"...), address, 16), ' ')
+		}
+		dst = closeList(dst, ']')
+	}
+	return closeList(dst, '\n')
+}
+
+func appendID(dst []byte, before byte, id int) []byte {
+	if id == event.Unknown {
+		return append(dst, before, '-')
+	}
+	return strconv.AppendInt(append(dst, before), int64(id), 10)
+}
+
+func textType(t *event.Type) []byte {
+	level := t.Descriptor.Level.String()
+	if t.Descriptor.Level == 0 {
+		level = "-"
+	}
+	text := append([]byte(" "+level), "        "[min(len(level), 7):]...)
+	text = safetext.Append(append(safetext.Append(text, t.Provider), '/'), t.Name)
+	if suffix, ok := map[etw.Opcode]string{etw.OpcodeStart: "/Start", etw.OpcodeStop: "/Stop"}[t.Descriptor.Opcode]; ok && t.SelfDescribing {
+		text = append(text, suffix...)
+	}
+	return append(text, ' ')
+}
+
+// AppendValue appends a value, given with those inside it, as Text shows it.
+func AppendValue(dst []byte, values []decode.Value) []byte {
+	dst = appendTextList(dst, values, false)
+	return dst[:len(dst)-1]
+}
+
+// appendTextList puts a space after each value.
+func appendTextList(dst []byte, values []decode.Value, named bool) []byte {
+	for i := 0; i < len(values); i += 1 + int(values[i].Span) {
+		v := &values[i]
+		if named && v.Field.PlainName {
+			dst = append(append(dst, v.Field.Name...), '=')
+		} else if named {
+			dst = append(safetext.Append(dst, v.Field.Name), '=')
+		}
+		switch v.Kind {
+		case decode.Struct:
+			dst = closeList(appendTextList(append(dst, '{'), values[i+1:][:v.Span], true), '}')
+		case decode.Array:
+			dst = closeList(appendTextList(append(dst, '['), values[i+1:][:v.Span], false), ']')
+		case decode.Text, decode.ANSI, decode.UTF16:
+			dst = appendQuoted(dst, v)
+		default:
+			dst = v.AppendText(dst)
+		}
+		dst = append(dst, ' ')
+	}
+	return dst
+}

@@ -1,0 +1,96 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/ring"
+)
+
+// wanted is what the settings ask of programs. A trigger enables its own events.
+func (h *Host) wanted(s settings, serial uint64) *rendezvous.Config {
+	config := &rendezvous.Config{
+		Name: s.Name, HostPID: os.Getpid(), Version: ring.Version, Serial: serial, Namespace: rendezvous.Namespace(),
+		PIDs: s.PIDs, RingSize: s.RingSize, Block: s.Block, Paused: s.paused,
+	}
+	if h.presence != nil {
+		config.ID = h.presence.ID
+	}
+	for purpose, specs := range [...][]etw.Spec{records: s.Providers, flushes: s.FlushOn, stops: s.StopOn} {
+		for _, spec := range specs {
+			config.Rules = append(config.Rules, rendezvous.Rule{Spec: spec, Stage: h.stages.idOf(spec, purpose)})
+		}
+	}
+	return config
+}
+
+// change applies an edit of the settings whole, or not at all.
+func (h *Host) change(edit func(*settings) error) error {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	if h.stopping {
+		return h.errStopped()
+	}
+	next := h.settings
+	if err := edit(&next); err != nil {
+		return err
+	}
+	wanted := h.wanted(next, h.source.NextSerial())
+	if err := h.dir.Exclusively(func() error {
+		others := slices.DeleteFunc(h.dir.Running(), func(c *rendezvous.Config) bool { return c.ID == wanted.ID })
+		if err := checkPlaces(wanted, others); err != nil {
+			return err
+		}
+		return h.presence.Announce(wanted)
+	}); err != nil {
+		return err
+	}
+	h.mu.Lock()
+	h.Providers, h.Buffers, h.FlushTimer, h.Block, h.paused = next.Providers, next.Buffers, next.FlushTimer, next.Block, next.paused
+	h.mu.Unlock()
+	h.tuneParts(next)
+	h.findings.silent(h.source.Apply(wanted, enablePatience))
+	return nil
+}
+
+func (h *Host) errStopped() error {
+	return control.Errorf(control.ErrNotRunning, "session %s has stopped", h.Name)
+}
+
+// update replaces all that was asked of a provider that is named again, as ETW does.
+func (s *settings) update(u control.Update) error {
+	if err := checkSpecs(u.Enable); err != nil {
+		return err
+	}
+	enabled := s.Providers
+	without := func(specs []etw.Spec, provider string) []etw.Spec {
+		return slices.DeleteFunc(slices.Clone(specs), func(spec etw.Spec) bool { return identify(spec.Provider) == identify(provider) })
+	}
+	for _, provider := range u.Disable {
+		if len(without(enabled, provider)) == len(enabled) {
+			return fmt.Errorf("session %s has no spec for %s; it has %v", s.Name, provider, enabled)
+		}
+		s.Providers = without(s.Providers, provider)
+	}
+	for _, spec := range u.Enable {
+		s.Providers = without(s.Providers, spec.Provider)
+	}
+	s.Providers = slices.Concat(s.Providers, u.Enable)
+	if u.Block != nil {
+		s.Block = *u.Block
+	}
+	return s.tune(cmp.Or(u.Buffers, s.Buffers), cmp.Or(u.FlushTimer, s.FlushTimer))
+}
+
+// identify makes a provider's name and its usual GUID the same.
+func identify(provider string) etw.GUID {
+	if guid, err := etw.ParseGUID(provider); err == nil {
+		return guid
+	}
+	return etw.ProviderGUID(provider)
+}

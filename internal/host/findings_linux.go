@@ -1,0 +1,102 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/selection"
+)
+
+// findings are what a session has to tell whoever controls it. Programs decide
+// what goes in, so all of it is bounded.
+type findings struct {
+	mu        sync.Mutex
+	warnings  []string
+	providers map[providerKey]bool
+}
+
+type providerKey struct {
+	name string
+	guid etw.GUID
+}
+
+const (
+	maxWarnings  = 20
+	maxProviders = 1 << 14
+	maxText      = 1024
+)
+
+func (f *findings) warn(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	text := err.Error()
+	if text = text[:min(len(text), maxText)]; !slices.Contains(f.warnings, text) {
+		f.warnings = append(f.warnings[max(len(f.warnings)+1-maxWarnings, 0):], text)
+	}
+}
+
+func (f *findings) silent(pids []int) {
+	for _, pid := range pids {
+		f.warn(fmt.Errorf("process %d did not answer in time; it is told when it runs again", pid))
+	}
+}
+
+func (f *findings) registered(pid int, p rendezvous.Provider) {
+	if p.Refused {
+		f.warn(fmt.Errorf("provider %s in process %d already serves its limit of %d sessions: %s",
+			p.Name, pid, rendezvous.SessionsPerProvider, strings.Join(p.Sessions, ", ")))
+	}
+	for _, name := range p.Unknown {
+		f.warn(fmt.Errorf("provider %s has no keyword %q%s", p.Name, name, nearest(name, slices.Collect(maps.Keys(p.Keywords)))))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.providers == nil {
+		f.providers = map[providerKey]bool{}
+	}
+	if len(f.providers) < maxProviders && len(p.Name) <= maxText {
+		f.providers[providerKey{p.Name, p.GUID}] = true
+	}
+}
+
+func (f *findings) report(specs []etw.Spec) (warnings, unmatched []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, spec := range specs {
+		var others []string
+		for p := range f.providers {
+			if !selection.Names(spec.Provider, selection.Provider{Name: p.name, GUID: p.guid}) {
+				others = append(others, p.name)
+			}
+		}
+		if len(others) == len(f.providers) {
+			unmatched = append(unmatched, fmt.Sprintf("no program has registered a provider that matches %q%s", spec.Provider, nearest(spec.Provider, others)))
+		}
+	}
+	return slices.Clone(f.warnings), slices.Compact(unmatched)
+}
+
+// nearest suggests up to three names, as the end of a sentence.
+func nearest(wrong string, names []string) string {
+	if len(names) == 0 || len(wrong) > maxText {
+		return ""
+	}
+	wrong = strings.ToLower(strings.ReplaceAll(wrong, "*", ""))
+	distances := map[string]int{}
+	for _, name := range names {
+		if lower := strings.ToLower(name[:min(len(name), maxText)]); !strings.Contains(lower, wrong) {
+			distances[name] = levenshtein.ComputeDistance(wrong, lower)
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(distances[a]-distances[b], strings.Compare(a, b)) })
+	names = slices.Compact(names)
+	return "; nearest: " + strings.Join(names[:min(len(names), 3)], ", ")
+}

@@ -1,0 +1,24 @@
+//go:build !linux
+
+package host
+
+import (
+	"io"
+
+	"github.com/etw/etw/internal/control"
+)
+
+// A Host cannot be had on this system.
+type Host struct{}
+
+// Start fails.
+func Start(control.Config) (*Host, error) { return nil, control.ErrPlatform }
+
+// Handle is never reached.
+func (*Host) Handle(control.Request) (control.Reply, func(io.Writer)) { return control.Reply{}, nil }
+
+// Detach fails.
+func Detach(control.Config) (control.Reply, error) { return control.Reply{}, control.ErrPlatform }
+
+// RunDetached fails.
+func RunDetached() error { return control.ErrPlatform }

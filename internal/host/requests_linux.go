@@ -1,0 +1,123 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/session"
+)
+
+func (h *Host) serve() {
+	for {
+		conn, err := h.listener.Accept()
+		if err != nil {
+			return
+		}
+		h.serving.Go(func() {
+			defer conn.Close()
+			if conn.Peer.MayCommand() {
+				h.converse(conn)
+			}
+		})
+	}
+}
+
+func (h *Host) converse(conn *rendezvous.Conn) {
+	const maxRequest, patience = 1 << 20, 10 * time.Second
+	var request control.Request
+	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	if _, err := conn.Write([]byte{control.Acknowledgement}); err != nil {
+		return
+	}
+	var reply control.Reply
+	var trace func(io.Writer)
+	if err := json.NewDecoder(io.LimitReader(conn, maxRequest)).Decode(&request); err != nil {
+		reply.SetError(invalid("%v", err))
+	} else {
+		reply, trace = h.Handle(request)
+	}
+	_ = json.NewEncoder(conn).Encode(reply) // if the peer has gone, so much the less to do
+	if trace != nil {
+		trace(conn)
+	}
+}
+
+// Handle carries out a request. If trace is not nil it must be called, to write
+// what follows the reply.
+func (h *Host) Handle(request control.Request) (reply control.Reply, trace func(io.Writer)) {
+	var err error
+	switch op := request.Op; op {
+	case control.OpStats:
+		h.session.CatchUp()
+	case control.OpUpdate:
+		err = h.change(func(s *settings) error { return s.update(request.Update) })
+	case control.OpPause, control.OpResume:
+		err = h.change(func(s *settings) error { s.paused = op == control.OpPause; return nil })
+	case control.OpCaptureState:
+		err = h.captureState()
+	case control.OpFlush:
+		err = h.flush()
+	case control.OpStop, control.OpWait:
+		if op == control.OpStop {
+			h.stop("")
+		}
+		<-h.stopped
+		err = h.stopErr
+	case control.OpRead, control.OpSnapshot:
+		trace, err = h.read(op == control.OpRead)
+	default:
+		err = invalid("session %s does not know the request %q; it may be of an older etw", h.Name, op)
+	}
+	reply = control.Reply{ID: h.presence.ID, Stats: h.stats()}
+	reply.SetError(err)
+	return reply, trace
+}
+
+func (h *Host) captureState() error {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	if h.stopping {
+		return h.errStopped()
+	}
+	h.findings.silent(h.source.CaptureState(enablePatience))
+	return nil
+}
+
+func (h *Host) flush() error {
+	h.flushing.RLock()
+	defer h.flushing.RUnlock()
+	if h.recorder != nil {
+		if image := h.recorder.snapshot(); image != nil {
+			return h.recorder.save(image)
+		}
+		return h.errStopped()
+	}
+	if !h.session.Do((*session.Output).Flush) {
+		return h.errStopped()
+	}
+	if h.file != nil {
+		h.file.Sync()
+	}
+	return nil
+}
+
+func (h *Host) read(allowLive bool) (func(io.Writer), error) {
+	switch {
+	case h.live != nil && allowLive:
+		consumer := h.live.Join()
+		h.session.CatchUp() // it now looks more often
+		return consumer.Serve, nil
+	case h.recorder != nil:
+		if image := h.recorder.snapshot(); image != nil {
+			return func(out io.Writer) { _, _ = out.Write(image) }, nil
+		}
+		return nil, h.errStopped()
+	case allowLive:
+		return nil, fmt.Errorf("session %s is not real-time; read its file, %s, or start it with --realtime", h.Name, h.file.Path())
+	}
+	return nil, fmt.Errorf("session %s keeps nothing in memory to save; that is mode buffering", h.Name)
+}

@@ -1,0 +1,95 @@
+package host
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/source/program"
+	"github.com/etw/etw/internal/where"
+)
+
+// What a spec is for.
+const (
+	records = iota
+	flushes
+	stops
+)
+
+// A stage is the part of a rule that a writer cannot apply: a condition on the
+// fields, and what to do when an event meets it.
+type stage struct {
+	spec    string
+	purpose int
+	filter  *where.Filter // or nil
+	fired   bool
+}
+
+// stages numbers them from 1. A number is never reused, as events that carry it
+// may still be on their way.
+type stages struct {
+	act      func(*stage, *session.Output)
+	timeline etl.Timeline
+
+	mu   sync.Mutex
+	list []*stage
+
+	// Of the session's goroutine.
+	resolver event.Resolver
+	event    event.Event
+}
+
+// idOf needs a spec that checkSpecs has passed.
+func (s *stages) idOf(spec etw.Spec, purpose int) uint32 {
+	if spec.Where == "" && purpose == records {
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text := spec.String()
+	if at := slices.IndexFunc(s.list, func(known *stage) bool { return known.spec == text && known.purpose == purpose }); at >= 0 {
+		return uint32(at + 1)
+	}
+	added := &stage{spec: text, purpose: purpose}
+	if spec.Where != "" {
+		added.filter, _ = where.Compile(spec.Where)
+	}
+	s.list = append(s.list, added)
+	return uint32(len(s.list))
+}
+
+// inspector keeps an event that any of its rules takes.
+func (s *stages) inspector(ids []uint32) program.Inspector {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	always := slices.Contains(ids, 0)
+	var chosen []*stage
+	for i, candidate := range s.list {
+		if slices.Contains(ids, uint32(i+1)) && (!always || candidate.purpose != records) {
+			chosen = append(chosen, candidate)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil
+	}
+	// The weightiest purpose first, so that the first match settles it.
+	slices.SortStableFunc(chosen, func(a, b *stage) int { return b.purpose - a.purpose })
+	return func(record []byte) (bool, func(*session.Output)) {
+		s.resolver.Read(&s.event, record, 8)
+		_, stamp := etl.Measure(record)
+		s.event.Time, s.event.CPU = s.timeline.UnixNano(stamp), event.Unknown
+		for _, matched := range chosen {
+			switch {
+			case matched.filter != nil && !matched.filter.Matches(&s.event):
+			case matched.purpose == records:
+				return true, nil
+			default:
+				return true, func(out *session.Output) { s.act(matched, out) }
+			}
+		}
+		return always, nil
+	}
+}

@@ -1,0 +1,204 @@
+package session
+
+import (
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/notes"
+)
+
+// Stamps must rise within an ETL lane. Records that come in time share one; a
+// late record takes the first of the spare lanes that it fits.
+const (
+	mainLane = 0
+	// NoteLane is left to sinks, for notes of their own.
+	NoteLane   = 1
+	firstSpare = 2
+	maxSpares  = 1 << 15
+)
+
+// Output is where sources put records. Only the session's goroutine may use it.
+type Output struct {
+	main, late lane
+	reserved   *lane
+	spares     []int64 // the last stamp of each spare lane
+
+	pool    *Pool
+	ledger  *Ledger
+	sink    Sink
+	tap     Tap
+	block   atomic.Bool
+	starved bool
+
+	unposted   loss.Counts
+	unreported map[lossKey]uint64
+}
+
+// A lane is an open buffer, whose records from settled on are not yet counted.
+type lane struct {
+	data    []byte
+	last    int64
+	events  uint64
+	buffer  *Buffer
+	settled int
+	noted   loss.Counts
+}
+
+type lossKey struct {
+	pid   uint32
+	cause loss.Cause
+}
+
+// Reserve returns room for a record, with the capacity to pad it, or nil and the
+// reason. The record is added if Commit is the next call.
+func (o *Output) Reserve(stamp int64, size int) (_ []byte, cause loss.Cause) {
+	l := &o.main
+	if stamp < l.last || size > min(cap(l.data)-len(l.data), etl.MaxRecordSize) {
+		if l, cause = o.makeRoom(stamp, size); l == nil {
+			return nil, cause
+		}
+	}
+	o.reserved = l
+	return l.data[len(l.data) : len(l.data)+size], 0
+}
+
+// Commit adds the record that Reserve made room for.
+func (o *Output) Commit(stamp int64, size int) {
+	l := o.reserved
+	l.data, l.last = l.data[:len(l.data)+etl.Align(size)], stamp
+	l.events++
+}
+
+// Lose counts a process's events as lost, and sees that the trace says so.
+func (o *Output) Lose(pid uint32, cause loss.Cause, count uint64) {
+	const maxUnreported = 1024
+	if len(o.unreported) >= maxUnreported {
+		pid = etl.NoID
+	}
+	o.unposted[cause] += count
+	o.unreported[lossKey{pid, cause}] += count
+}
+
+func (o *Output) makeRoom(stamp int64, size int) (*lane, loss.Cause) {
+	switch {
+	case size > etl.MaxRecordSize:
+		return nil, loss.TooLarge
+	case size > o.pool.header.BufferSize-etl.BufferHeaderSize:
+		return nil, loss.LargerThanBuffer
+	}
+	l := &o.main
+	if stamp < l.last {
+		if l = &o.late; stamp >= l.last && size <= cap(l.data)-len(l.data) {
+			return l, 0
+		}
+	}
+	o.seal(&o.late)
+	o.seal(l)
+	if l.buffer = o.takeBuffer(); l.buffer == nil {
+		return nil, loss.BuffersFull
+	}
+	l.data, l.settled, l.buffer.First, l.buffer.Lane = l.buffer.Data, etl.BufferHeaderSize, stamp, mainLane
+	if l == &o.late {
+		spare := o.spareFor(stamp)
+		l.last, l.buffer.Lane = o.spares[spare], firstSpare+spare
+	}
+	return l, 0
+}
+
+func (o *Output) spareFor(stamp int64) int {
+	if spare := slices.IndexFunc(o.spares, func(last int64) bool { return last <= stamp }); spare >= 0 {
+		return spare
+	}
+	if len(o.spares) < maxSpares {
+		o.spares = append(o.spares, math.MinInt64)
+	}
+	return len(o.spares) - 1
+}
+
+// patience is how long a stalled sink holds up the sources, whose own memory is
+// buffer too. After it the session drops, so that it can let go of dead processes.
+const patience = 250 * time.Millisecond
+
+func (o *Output) takeBuffer() *Buffer {
+	b := o.pool.take()
+	for b == nil && (!o.starved || o.block.Load()) {
+		b = o.pool.await(patience)
+		o.starved = true
+	}
+	o.starved = b == nil
+	return b
+}
+
+// settle counts what has been added to the lane, and shows it to the tap.
+func (o *Output) settle(l *lane) {
+	if l.settled >= len(l.data) {
+		return
+	}
+	b, fresh := l.buffer, Batch{Events: l.events, Reported: l.noted, Last: l.last}
+	o.ledger.Post(func(t *Totals) { t.Delivered += fresh.Events })
+	b.Data, b.Last, b.Events = l.data, l.last, b.Events+fresh.Events
+	b.Reported.Add(fresh.Reported)
+	b.setLabel(len(b.Data))
+	if o.tap != nil {
+		o.tap.Send(l.data[l.settled:], fresh)
+	}
+	l.settled, l.events, l.noted = len(l.data), 0, loss.Counts{}
+}
+
+// seal hands the lane's buffer to the sink.
+func (o *Output) seal(l *lane) {
+	b := l.buffer
+	if b == nil {
+		return
+	}
+	o.settle(l)
+	l.buffer, l.data = nil, nil
+	if b.Lane >= firstSpare {
+		o.spares[b.Lane-firstSpare] = l.last
+	}
+	if o.sink == nil || len(b.Data) == etl.BufferHeaderSize {
+		b.Release()
+		return
+	}
+	o.sink.Write(b)
+}
+
+// endRound writes notes of loss, and settles everything up to stamp.
+func (o *Output) endRound(stamp int64) {
+	stamp = max(stamp, o.main.last)
+	o.ledger.Post(func(t *Totals) { t.Lost.Add(o.unposted) })
+	o.unposted = loss.Counts{}
+	o.seal(&o.late)
+	for key, count := range o.unreported {
+		note, l := notes.Lost(stamp, key.pid, key.cause, count), &o.main
+		if len(note) > cap(l.data)-len(l.data) {
+			if l, _ = o.makeRoom(stamp, len(note)); l == nil {
+				break
+			}
+		}
+		l.data, l.last = append(l.data, note...), stamp
+		l.noted[key.cause] += count
+		delete(o.unreported, key)
+	}
+	o.settle(&o.main)
+}
+
+// Flush hands the sink what there is, however little.
+func (o *Output) Flush() {
+	o.seal(&o.late)
+	o.seal(&o.main)
+}
+
+// Unsealed returns the buffer that the sink has yet to get, or nil. It is only lent.
+func (o *Output) Unsealed() *Buffer {
+	o.seal(&o.late)
+	o.settle(&o.main)
+	if len(o.main.data) <= etl.BufferHeaderSize {
+		return nil
+	}
+	return o.main.buffer
+}

@@ -1,0 +1,128 @@
+package session
+
+import (
+	"encoding/binary"
+	"sync"
+	"time"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/loss"
+)
+
+// A Batch is a run of records, and what they count for.
+type Batch struct {
+	Events      uint64      // the session's own notes aside
+	Reported    loss.Counts // the loss that those notes tell of
+	First, Last int64       // stamps
+}
+
+// A Buffer is room for an ETL buffer's header, then records in time order.
+type Buffer struct {
+	Batch
+	Data []byte
+	Lane int
+
+	label []byte
+	pool  *Pool
+}
+
+// A label lies just before each buffer's data, so that a core dump can be searched
+// for what was not saved: LabelMagic, then the 64-bit length of the data, the
+// header's StartStamp and its StartTime.
+const (
+	LabelMagic = "etw-pool-buffer1"
+	LabelSize  = 64
+)
+
+func (b *Buffer) setLabel(length int) {
+	binary.LittleEndian.PutUint64(b.label[len(LabelMagic):], uint64(length))
+}
+
+// Release returns the buffer to its pool.
+func (b *Buffer) Release() {
+	b.setLabel(0)
+	p := b.pool
+	p.mu.Lock()
+	if p.used--; p.used+len(p.free) < p.limit {
+		p.free = append(p.free, b)
+	}
+	p.mu.Unlock()
+	p.signal()
+}
+
+// OpenBuffers is how many of a pool's buffers the session can be filling at once.
+const OpenBuffers = 2
+
+// A Pool is a session's buffers. Each is made when it is first needed.
+type Pool struct {
+	header   etl.LogHeader
+	released chan struct{}
+
+	mu          sync.Mutex
+	free        []*Buffer
+	used, limit int
+}
+
+// NewPool makes a pool of count buffers of the header's size.
+func NewPool(header etl.LogHeader, count int) *Pool {
+	return &Pool{header: header, limit: count, released: make(chan struct{}, 1)}
+}
+
+// Resize changes the number of buffers.
+func (p *Pool) Resize(count int) {
+	p.mu.Lock()
+	p.limit = count
+	p.mu.Unlock()
+	p.signal()
+}
+
+// Counts returns the number of buffers, and how many of them are not in use.
+func (p *Pool) Counts() (total, free int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.limit, max(p.limit-p.used, 0)
+}
+
+func (p *Pool) signal() {
+	select {
+	case p.released <- struct{}{}:
+	default:
+	}
+}
+
+// take returns nil if every buffer is in use.
+func (p *Pool) take() *Buffer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.used >= p.limit {
+		return nil
+	}
+	p.used++
+	if last := len(p.free) - 1; last >= 0 {
+		b := p.free[last]
+		p.free = p.free[:last]
+		b.Batch, b.Data = Batch{}, b.Data[:etl.BufferHeaderSize]
+		return b
+	}
+	memory := make([]byte, LabelSize+p.header.BufferSize)
+	label := binary.LittleEndian.AppendUint64(append(memory[:0], LabelMagic...), 0)
+	label = binary.LittleEndian.AppendUint64(label, uint64(p.header.StartStamp))
+	label = binary.LittleEndian.AppendUint64(label, uint64(p.header.StartTime))
+	return &Buffer{Data: memory[LabelSize : LabelSize+etl.BufferHeaderSize], label: label, pool: p}
+}
+
+// await is take, after waiting for a release for as long as patience.
+func (p *Pool) await(patience time.Duration) *Buffer {
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
+	for {
+		select {
+		case <-p.released:
+			if b := p.take(); b != nil {
+				return b
+			}
+		case <-timeout.C:
+			return p.take()
+		}
+	}
+}

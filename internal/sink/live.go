@@ -1,0 +1,208 @@
+package sink
+
+import (
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/session"
+)
+
+// Live keeps a backlog of the newest records, which each consumer reads at its own
+// pace in the form that etlread.Stream describes. One that falls off the end of
+// the backlog is told how much it missed.
+type Live struct {
+	header etl.LogHeader
+	pool   *session.Pool
+	ledger *session.Ledger
+	sole   bool // no file has the events, so those that nobody reads are lost
+
+	mu        sync.Mutex
+	changed   sync.Cond
+	backlog   []packet
+	first     int // the number of backlog[0]
+	taken     int // packets below this number have gone to some consumer
+	size      int
+	evicted   missed
+	consumers []*Consumer
+	horizon   int64
+
+	block, unbounded, ended bool
+}
+
+// A packet is one buffer of the stream. Its data never changes.
+type packet struct {
+	data []byte
+	session.Batch
+}
+
+// packetOverhead is roughly what a packet costs besides its data.
+const packetOverhead = 128
+
+type missed struct {
+	lost  loss.Counts
+	stamp int64
+}
+
+func (m *missed) add(p *packet, cause loss.Cause) {
+	m.lost[cause] += p.Events
+	m.lost.Add(p.Reported)
+	m.stamp = max(m.stamp, p.Last)
+}
+
+// NewLive makes a tap whose backlog is as large as the pool.
+func NewLive(header etl.LogHeader, pool *session.Pool, ledger *session.Ledger, sole bool) *Live {
+	l := &Live{header: header, pool: pool, ledger: ledger, sole: sole}
+	l.changed.L = &l.mu
+	return l
+}
+
+func (l *Live) change(f func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f()
+	l.changed.Broadcast()
+}
+
+// SetBlocking makes the session wait rather than push out what is still to be read.
+func (l *Live) SetBlocking(block bool) { l.change(func() { l.block = block }) }
+
+// Stopping lets the backlog take what is left in the sources without waiting.
+func (l *Live) Stopping() { l.change(func() { l.unbounded = l.block }) }
+
+// Send implements session.Tap.
+func (l *Live) Send(records []byte, batch session.Batch) {
+	p := packet{streamBuffer(records, batch.Last, 0), batch}
+	buffers, _ := l.pool.Counts()
+	l.change(func() {
+		for len(l.backlog) > 0 && l.size+len(p.data) > buffers*l.header.BufferSize && !l.unbounded {
+			if l.block && l.oldestIsAwaited() {
+				l.changed.Wait()
+			} else {
+				l.evict()
+			}
+		}
+		l.backlog, l.size = append(l.backlog, p), l.size+len(p.data)+packetOverhead
+	})
+	if l.sole {
+		l.ledger.Post(func(t *session.Totals) { t.BuffersWritten++ })
+	}
+}
+
+func streamBuffer(records []byte, stamp int64, bufferType uint16) []byte {
+	var header [etl.BufferHeaderSize]byte
+	size := len(header) + len(records)
+	etl.BufferHeader{Size: size, Filled: size, Stamp: stamp, Type: bufferType}.Put(header[:])
+	return slices.Concat(header[:], records)
+}
+
+func (l *Live) oldestIsAwaited() bool {
+	return l.sole && l.taken <= l.first || slices.ContainsFunc(l.consumers, func(c *Consumer) bool { return c.next == l.first })
+}
+
+func (l *Live) evict() {
+	p, cause := &l.backlog[0], loss.NoConsumer
+	for _, c := range l.consumers {
+		if c.next == l.first {
+			c.next, cause = c.next+1, loss.SlowConsumer
+			c.missed.add(p, cause)
+		}
+	}
+	l.evicted.add(p, loss.NoConsumer)
+	unread := l.sole && l.taken <= l.first
+	l.ledger.Post(func(t *session.Totals) {
+		if unread {
+			t.Forfeit(cause, p.Events)
+		}
+		if unread || cause == loss.SlowConsumer {
+			t.LiveBuffersLost++
+		}
+	})
+	l.size -= len(p.data) + packetOverhead
+	*p = packet{}
+	l.backlog, l.first = l.backlog[1:], l.first+1
+}
+
+// Advance implements session.Tap.
+func (l *Live) Advance(stamp int64) (watched bool) {
+	l.change(func() { l.horizon, watched = stamp, len(l.consumers) > 0 })
+	return watched
+}
+
+// End says that nothing more will come. Consumers go on until they have it all.
+func (l *Live) End() {
+	l.change(func() {
+		l.ended = true
+		for len(l.consumers) == 0 && len(l.backlog) > 0 {
+			l.evict()
+		}
+	})
+}
+
+// A Consumer is one reader's place in the backlog.
+type Consumer struct {
+	live   *Live
+	next   int
+	missed missed
+	sent   int64 // the last stamp
+}
+
+// Join adds a consumer at the start of the backlog. Serve must follow.
+func (l *Live) Join() *Consumer {
+	c := &Consumer{live: l}
+	l.change(func() { c.next, c.missed, l.consumers = l.first, l.evicted, append(l.consumers, c) })
+	return c
+}
+
+// Serve writes the stream until it ends or the reader goes away.
+func (c *Consumer) Serve(out io.Writer) {
+	l := c.live
+	defer l.change(func() { l.consumers = slices.DeleteFunc(l.consumers, func(other *Consumer) bool { return other == c }) })
+	for data, last := etlwrite.HeaderBuffer(&l.header), false; ; data, last = c.await() {
+		if _, err := out.Write(data); err != nil || last {
+			return
+		}
+	}
+}
+
+// heartbeat is how far time must move before an idle consumer is told.
+const heartbeat = int64(5 * time.Millisecond)
+
+func (c *Consumer) await() (data []byte, last bool) {
+	l := c.live
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for ; ; l.changed.Wait() {
+		switch {
+		case c.missed.lost.Total() > 0:
+			m := c.missed
+			c.missed = missed{}
+			return streamBuffer(notes.AppendLost(nil, m.stamp, m.lost), m.stamp, 0), false
+		case c.next < l.first+len(l.backlog):
+			p := &l.backlog[c.next-l.first]
+			c.next, c.sent = c.next+1, p.Last
+			l.taken = max(l.taken, c.next)
+			if l.block {
+				l.changed.Broadcast()
+			}
+			return p.data, false
+		case l.ended:
+			return streamBuffer(nil, l.horizon, etl.BufferTypeHeader), true
+		case l.horizon >= c.sent+heartbeat:
+			c.sent = l.horizon
+			return streamBuffer(nil, c.sent, 0), false
+		}
+	}
+}
+
+// Consumers is how many there are now.
+func (l *Live) Consumers() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.consumers)
+}

@@ -1,0 +1,57 @@
+package sink
+
+import (
+	"slices"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/session"
+)
+
+// Memory is the flight recorder: it keeps the newest buffers. Only the session's
+// goroutine may use it while the session runs.
+type Memory struct {
+	Header etl.LogHeader
+	Pool   *session.Pool
+	Ledger *session.Ledger
+
+	buffers []*session.Buffer
+	window
+}
+
+// Write implements session.Sink.
+func (m *Memory) Write(b *session.Buffer) {
+	m.buffers = append(m.buffers, b)
+	for total, _ := m.Pool.Counts(); len(m.buffers) > total-session.OpenBuffers; m.buffers = m.buffers[1:] {
+		m.pass(slot{m.buffers[0].Events, m.buffers[0].Last})
+		m.buffers[0].Release()
+	}
+	m.Ledger.Post(func(t *session.Totals) {
+		t.BuffersWritten++
+		t.Overwritten = m.overwritten
+	})
+}
+
+// Snapshot returns a whole file of what is held, and of unsealed if that is not nil.
+func (m *Memory) Snapshot(unsealed *session.Buffer, now int64) []byte {
+	buffers := slices.Clone(m.buffers)
+	if unsealed != nil {
+		buffers = append(buffers, unsealed)
+	}
+	from := max(m.completeFrom, m.Header.StartStamp)
+	header := etlwrite.StartingAt(m.Header, from)
+	buffers = slices.Insert(buffers, 0, noteBuffer(notes.CompleteSince(&header, from, m.overwritten), from, loss.Counts{}))
+
+	var lost uint64
+	image := &etlwrite.Image{Bytes: make([]byte, 0, (1+len(buffers))*header.BufferSize)}
+	file, _ := etlwrite.Create(image, header) // an Image cannot fail
+	for _, b := range buffers {
+		lost += b.Reported.Total()
+		_ = file.Append(file.Pack(b.Data, b.Lane, b.Last))
+	}
+	file.Header.EndTime, file.Header.EventsLost = etlwrite.TimeOf(&header, now), etlwrite.Saturated(lost)
+	_ = file.WriteHeader()
+	return image.Bytes
+}

@@ -1,0 +1,95 @@
+package sink
+
+import (
+	"errors"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/session"
+)
+
+// MinBuffers is how many buffers a file's maximum size must allow: the header's,
+// one of events and one of notes.
+const MinBuffers = 3
+
+// write stores a buffer, as the mode says to at the maximum size.
+func (f *File) write(b *session.Buffer) error {
+	if f.current == nil {
+		v, err := createVolume(f.series, etlwrite.StartingAt(f.Header, b.First))
+		if err != nil {
+			return err
+		}
+		f.current = v
+	}
+	v, mode := f.current, f.Header.Mode
+	packed := v.pack(b)
+	size := v.End + int64(len(packed))
+	if mode&(etl.ModeCircular|etl.ModeNewFile) == 0 {
+		size += int64(f.Header.BufferSize) // kept for the note of what did not fit
+	}
+	switch {
+	case f.MaxSize == 0 || size <= f.MaxSize:
+		return v.add(packed, b.Batch)
+	case mode&etl.ModeCircular != 0:
+		oldest, err := v.replaceOldest(packed, b.Batch)
+		f.Ledger.Post(func(t *session.Totals) { t.Overwritten += oldest })
+		return err
+	case mode&etl.ModeNewFile != 0:
+		f.rotate()
+		return f.write(b)
+	}
+	f.full = true
+	f.Full()
+	return errFull
+}
+
+func (f *File) rotate() {
+	if err := f.current.close(f.Clock()); err != nil {
+		f.Warn(err)
+	}
+	f.current = nil
+}
+
+func (f *File) finish() error {
+	var err error
+	if f.unnoted.Total() > 0 {
+		err = f.writeLastNotes()
+	}
+	v := f.current
+	if v == nil {
+		return err
+	}
+	if v.wrapped() {
+		oldest := v.window
+		oldest.pass(v.slots[v.oldest])
+		note := notes.CompleteSince(&v.Header, max(oldest.completeFrom, f.noted), oldest.overwritten)
+		err = errors.Join(err, f.write(noteBuffer(note, max(oldest.completeFrom, f.noted), loss.Counts{})))
+	}
+	return errors.Join(err, v.close(f.Clock()))
+}
+
+// writeLastNotes gives up the last buffers of events, if that is the only way to
+// make room on the disk. Failing even that, the header has the count.
+func (f *File) writeLastNotes() error {
+	for {
+		b, v := f.lossNotes(), f.current
+		var err error
+		if f.full {
+			err = v.add(v.pack(b), b.Batch)
+		} else {
+			err = f.write(b)
+		}
+		if v = f.current; err == nil || v == nil {
+			return err
+		}
+		last, ok := v.retract()
+		if !ok {
+			v.lost += f.unnoted.Total()
+			return nil
+		}
+		f.Ledger.Post(func(t *session.Totals) { t.BuffersWritten -= min(t.BuffersWritten, 1) })
+		f.forfeit(last)
+	}
+}

@@ -1,0 +1,166 @@
+package sink
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlread"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/session"
+)
+
+// A volume is one open file.
+type volume struct {
+	*etlwrite.File
+	file *os.File
+	lost uint64
+
+	recent []placed // the last few buffers
+
+	// In circular mode.
+	slots  []slot
+	oldest int
+	window
+
+	// In append mode.
+	rebase    int64
+	firstLane int
+}
+
+type placed struct {
+	offset int64
+	batch  session.Batch
+}
+
+// A slot is what is needed of a buffer when it is overwritten.
+type slot struct {
+	events uint64
+	last   int64
+}
+
+// A window follows how far back a ring of buffers is complete.
+type window struct {
+	completeFrom int64
+	overwritten  uint64
+}
+
+func (w *window) pass(oldest slot) {
+	w.completeFrom, w.overwritten = max(w.completeFrom, oldest.last+1), w.overwritten+oldest.events
+}
+
+func createVolume(series *Series, header etl.LogHeader) (*volume, error) {
+	file, err := series.Create()
+	if err != nil {
+		return nil, err
+	}
+	v, err := startVolume(file, header)
+	if err != nil {
+		series.Abandon(file)
+	}
+	return v, err
+}
+
+func startVolume(file *os.File, header etl.LogHeader) (*volume, error) {
+	header.File = filepath.Base(file.Name()) // a whole path would give away the account's name
+	out, err := etlwrite.Create(file, header)
+	return &volume{File: out, file: file}, err
+}
+
+// resumeVolume goes on with a file that we wrote, or starts one.
+func resumeVolume(series *Series, header etl.LogHeader) (v *volume, err error) {
+	file, err := series.Reopen()
+	if err != nil {
+		return nil, err
+	}
+	if info, statErr := file.Stat(); statErr == nil && info.Size() > 0 {
+		v, err = continueVolume(file, info.Size(), header)
+	} else {
+		v, err = startVolume(file, header)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, fmt.Errorf("cannot append to %s: %w", file.Name(), err)
+	}
+	return v, nil
+}
+
+func continueVolume(file *os.File, size int64, now etl.LogHeader) (*volume, error) {
+	old, err := etlread.Open(file, size)
+	if err != nil {
+		return nil, err
+	}
+	h, extent := old.Header, old.Extent
+	switch {
+	case h.Frequency != now.Frequency || h.Clock != now.Clock || h.PointerSize != now.PointerSize || h.Mode&etl.ModeSharedLanes == 0:
+		return nil, errors.New("etw did not write it")
+	case h.Mode&etl.ModeCircular != 0:
+		return nil, errors.New("it is circular")
+	case h.BufferSize != now.BufferSize:
+		return nil, fmt.Errorf("its buffer size is %d, and the session's must be the same", h.BufferSize)
+	}
+	h.Mode = h.Mode&^(etl.ModeSequential|etl.ModeNewFile) | now.Mode
+	h.BuffersWritten, h.Lanes, h.EndTime = extent.Buffers, max(h.Lanes, extent.Lanes), 0
+	v := &volume{File: etlwrite.Resume(file, h, extent.End), file: file, lost: uint64(h.EventsLost)}
+	v.rebase = h.StartStamp + 100*int64(now.StartTime-h.StartTime) - now.StartStamp
+	if now.StartStamp+v.rebase < extent.LastStamp {
+		v.firstLane = h.Lanes // the wall clock has gone back
+	}
+	return v, errors.Join(file.Truncate(extent.End), v.WriteHeader())
+}
+
+func (v *volume) pack(b *session.Buffer) []byte { return v.Pack(b.Data, v.firstLane+b.Lane, b.Last) }
+
+func (v *volume) add(packed []byte, b session.Batch) error {
+	const maxRecent = 8
+	offset := v.End
+	if err := v.Append(packed); err != nil {
+		return err
+	}
+	v.lost += b.Reported.Total()
+	if v.Header.Mode&etl.ModeCircular != 0 {
+		v.slots = append(v.slots, slot{b.Events, b.Last})
+	}
+	if len(v.recent) == maxRecent {
+		v.recent = append(v.recent[:0], v.recent[1:]...)
+	}
+	v.recent = append(v.recent, placed{offset, b})
+	return nil
+}
+
+// retract gives up the last buffer, leaving its space to be written over.
+func (v *volume) retract() (session.Batch, bool) {
+	if len(v.recent) == 0 || v.wrapped() {
+		return session.Batch{}, false
+	}
+	last := v.recent[len(v.recent)-1]
+	v.recent = v.recent[:len(v.recent)-1]
+	v.Retract(last.offset)
+	v.lost -= last.batch.Reported.Total()
+	return last.batch, true
+}
+
+func (v *volume) wrapped() bool { return v.completeFrom != 0 }
+
+// replaceOldest returns how many events it overwrote.
+func (v *volume) replaceOldest(packed []byte, b session.Batch) (uint64, error) {
+	if err := v.Overwrite(packed, int64(1+v.oldest)*int64(len(packed))); err != nil {
+		return 0, err
+	}
+	oldest := v.slots[v.oldest]
+	v.pass(oldest)
+	v.lost += b.Reported.Total()
+	v.slots[v.oldest], v.oldest = slot{b.Events, b.Last}, (v.oldest+1)%len(v.slots)
+	return oldest.events, nil
+}
+
+func (v *volume) close(now int64) error {
+	v.Header.EndTime, v.Header.EventsLost = etlwrite.TimeOf(&v.Header, now+v.rebase), etlwrite.Saturated(v.lost)
+	var err error
+	if info, statErr := v.file.Stat(); statErr == nil && info.Size() > v.End {
+		err = v.file.Truncate(v.End) // what a failed write left
+	}
+	return errors.Join(err, v.WriteHeader(), v.file.Close())
+}

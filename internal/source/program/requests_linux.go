@@ -1,0 +1,121 @@
+package program
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/selection"
+)
+
+// callPrograms connects to the programs that the session has not met.
+func (s *Source) callPrograms() {
+	programs := s.Dir.Programs()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.catchUp(); s.closed {
+		return
+	}
+	met := make(map[string]bool, len(programs))
+	for _, p := range programs {
+		met[p.Socket] = s.met[p.Socket] || met[p.Socket] || s.call(p)
+	}
+	s.met = met
+	for _, l := range s.links {
+		s.configure(l)
+	}
+}
+
+// call reports whether the program is dealt with.
+func (s *Source) call(p rendezvous.Program) bool {
+	if pid, ok := p.PID(); ok && !s.inScope(pid) {
+		return true
+	}
+	socket, err := p.Dial()
+	if err != nil {
+		return errors.Is(err, unix.ECONNREFUSED)
+	}
+	if !s.inScope(socket.Peer().PID) {
+		socket.Close()
+		return true
+	}
+	return s.adopt(socket) != nil
+}
+
+func (s *Source) inScope(pid int) bool {
+	process := selection.Process{Lineage: func() []int { return rendezvous.Lineage(pid) }}
+	return len(s.Config.PIDs) == 0 || process.DescendsFrom(s.Config.PIDs)
+}
+
+// NextSerial numbers a new config.
+func (s *Source) NextSerial() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serial++
+	return s.serial
+}
+
+// Apply gives running programs the config, which must have been announced. It
+// returns those that have not confirmed it within patience; they get it later.
+func (s *Source) Apply(config *rendezvous.Config, patience time.Duration) (silent []int) {
+	s.mu.Lock()
+	s.Config = config
+	s.mu.Unlock()
+	s.callPrograms()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.await(config.Serial, patience)
+}
+
+// CaptureState asks enabled providers to write their state, and waits as Apply does.
+func (s *Source) CaptureState(patience time.Duration) (silent []int) {
+	request := rendezvous.Message{Kind: rendezvous.CaptureState, Serial: s.NextSerial()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.catchUp()
+	for _, l := range s.links {
+		_ = l.socket.Send(request.Encode(), rendezvous.NoDescriptor) // it will count as silent
+	}
+	return s.await(request.Serial, patience)
+}
+
+// await waits for the programs that are linked now. It lets go of the lock meanwhile.
+func (s *Source) await(serial uint64, patience time.Duration) (silent []int) {
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
+	awaited := slices.Collect(maps.Values(s.links))
+	for expired := false; ; s.mu.Lock() {
+		awaited = slices.DeleteFunc(awaited, func(l *link) bool { return l.done >= serial || s.links[l.socket] != l })
+		if expired || len(awaited) == 0 {
+			break
+		}
+		answered := s.answered
+		s.mu.Unlock()
+		select {
+		case <-answered:
+		case <-timeout.C:
+			expired = true
+		}
+	}
+	for _, l := range awaited {
+		silent = append(silent, l.peer.PID)
+	}
+	slices.Sort(silent)
+	return silent
+}
+
+// Processes is how many running programs have shared memory with the session.
+func (s *Source) Processes() (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.links {
+		if l.process != nil {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,193 @@
+// Package program is the session's source for programs that write to shared memory.
+package program
+
+import (
+	"math"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/goruntime"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/session"
+)
+
+// Options describe a source.
+type Options struct {
+	Dir      rendezvous.Dir
+	Listener rendezvous.Socket // the source closes it
+	Config   *rendezvous.Config
+	Earliest int64 // the session's first stamp
+	Rebase   int64 // what the session's stamps add to the monotonic clock
+
+	// Inspect returns what looks into events that rules with these stages take.
+	Inspect func(stages []uint32) Inspector
+	// These are called with the source locked.
+	Registered func(pid int, provider rendezvous.Provider)
+	Warn       func(error)
+}
+
+// An Inspector decides whether an ETL record is kept. If then is not nil, it is
+// called once the record has been added.
+type Inspector func(record []byte) (keep bool, then func(*session.Output))
+
+// A Source talks to programs under a lock, and reads their memory on the session's
+// goroutine. Both use one epoll set, so that the session can be sure that it has
+// met every program that wrote before a given instant.
+type Source struct {
+	Options
+	wake   chan struct{}
+	epoll  int
+	poller *os.File
+	done   chan struct{}
+
+	mu       sync.Mutex
+	answered chan struct{} // closed and replaced when a program answers or leaves
+	links    map[rendezvous.Socket]*link
+	met      map[string]bool // sockets of programs that need no call
+	joined   []*process
+	serial   uint64
+	closed   bool
+	buffer   []byte
+
+	processes []*process
+}
+
+// Open starts to accept programs.
+func Open(options Options) (*Source, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create", err)
+	}
+	s := &Source{
+		Options: options, epoll: epoll, serial: options.Config.Serial,
+		wake: make(chan struct{}, 1), done: make(chan struct{}), answered: make(chan struct{}),
+		links: map[rendezvous.Socket]*link{}, met: map[string]bool{}, buffer: make([]byte, rendezvous.MaxMessage),
+	}
+	if err = unix.SetNonblock(epoll, true); err == nil {
+		err = s.watch(s.Listener)
+	}
+	if err != nil {
+		_ = unix.Close(epoll)
+		return nil, err
+	}
+	s.poller = os.NewFile(uintptr(epoll), "programs")
+	go s.serve()
+	go s.patrol()
+	return s, nil
+}
+
+// Wake signals that a program has much to read, or has come or gone.
+func (s *Source) Wake() <-chan struct{} { return s.wake }
+
+func (s *Source) watch(socket rendezvous.Socket) error {
+	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(socket)}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, int(socket), &event))
+}
+
+func (s *Source) serve() {
+	raw, _ := s.poller.SyscallConn() // fails only for a nil file
+	_ = raw.Read(func(uintptr) bool {
+		for more := true; more; {
+			s.mu.Lock()
+			more = s.answer()
+			s.mu.Unlock()
+			select {
+			case s.wake <- struct{}{}:
+			default:
+			}
+		}
+		return false
+	})
+}
+
+// answer gives each socket that is ready a turn, and reports whether any needs another.
+func (s *Source) answer() (more bool) {
+	if s.closed {
+		return false
+	}
+	var events [64]unix.EpollEvent
+	n, err := unix.EpollWait(s.epoll, events[:], 0)
+	for _, event := range events[:max(n, 0)] {
+		if socket := rendezvous.Socket(event.Fd); socket == s.Listener {
+			more = s.accept() || more
+		} else if l := s.links[socket]; l != nil {
+			more = s.read(l) || more
+		}
+	}
+	return more || n == len(events) || err == unix.EINTR //nolint:errorlint // a bare errno
+}
+
+// catchUp answers until all is quiet, but not for ever: a program may never be.
+func (s *Source) catchUp() {
+	for range 256 {
+		if !s.answer() {
+			return
+		}
+	}
+}
+
+// patrol finds the programs that could not find the session: those in containers
+// that came later, and those that met a full queue.
+func (s *Source) patrol() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			s.callPrograms()
+		case <-s.done:
+			return
+		}
+	}
+}
+
+// Collect implements session.Source.
+func (s *Source) Collect(now int64, out *session.Output, streams []session.Stream) ([]session.Stream, int64) {
+	s.mu.Lock()
+	s.catchUp()
+	s.processes, s.joined = append(s.processes, s.joined...), nil
+	s.mu.Unlock()
+
+	complete, pressed := int64(math.MaxInt64), false
+	s.processes = slices.DeleteFunc(s.processes, func(p *process) bool {
+		gone, before := p.gone.Load(), len(streams)
+		var until int64
+		streams, until = p.poll(now, out, streams)
+		switch {
+		case !gone:
+			complete, pressed = min(complete, until), p.reader.Pressed() || pressed
+		case len(streams) == before:
+			p.close(out)
+			return true
+		}
+		return false
+	})
+	if pressed {
+		complete = now // better a late record than lost ones
+	}
+	// A lane is marked busy by a plain store, which may show a little after the stamp.
+	return streams, min(complete, now) - int64(20*time.Microsecond)
+}
+
+// Close implements session.Source. Programs see their connections end.
+func (s *Source) Close(out *session.Output) {
+	s.mu.Lock()
+	s.closed = true
+	s.processes, s.joined = append(s.processes, s.joined...), nil
+	for _, p := range s.processes {
+		p.close(out)
+	}
+	for _, l := range s.links {
+		s.drop(l)
+	}
+	s.Listener.Close()
+	s.mu.Unlock()
+	close(s.done)
+	_ = s.poller.Close()
+}
+
+func (s *Source) clock() int64 { return goruntime.Now() + s.Rebase }
