@@ -1,0 +1,216 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/trace"
+)
+
+// foreground is a session that lasts as long as this command: record and watch.
+type foreground struct {
+	config      controller.Config
+	duration    time.Duration
+	childOutput *os.File
+	show        func(*trace.Reader) error // for watch
+
+	session *controller.Session
+	shown   chan error // show's result
+	warner  warner
+	ended   bool
+}
+
+func (f *foreground) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	addSessionFlags(flags, &f.config)
+	flags.DurationVar(&f.duration, "duration", 0, "stop the session after this long")
+	flags.StringVar(&f.config.Name, "name", "", "the session's `NAME`, for other commands to use")
+}
+
+func (f *foreground) run(command []string) error {
+	child, err := f.prepare(command)
+	if err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 4)
+	notifyUnlessIgnored(signals)
+	if f.session, err = startSession(f.config); err != nil {
+		return err
+	}
+	if err = f.startShowing(); err == nil && child != nil {
+		child.Env = append(os.Environ(), f.session.Environ())
+		err = cannotRun(child.Start())
+	}
+	if err != nil {
+		_, _ = f.session.Stop()
+		return err
+	}
+	if child != nil {
+		return f.followChild(child, signals)
+	}
+
+	stats, _ := f.session.Stats()
+	f.warner.show(slices.Concat(stats.Warnings, stats.Unmatched)...)
+	say("session %s is %s; Ctrl-C stops it", stats.Name, destination(stats))
+	select {
+	case <-signals:
+	case <-f.over():
+	case <-allEnded(f.config.PIDs):
+	case err = <-f.shown:
+		f.shown = nil
+	}
+	return cmp.Or(f.end(), unlessClosedPipe(err))
+}
+
+func (f *foreground) prepare(command []string) (*exec.Cmd, error) {
+	f.warner = warner{}
+	c := &f.config
+	switch {
+	case f.duration < 0:
+		return nil, usageError("--duration cannot be negative")
+	case len(command) > 0 && len(c.PIDs) > 0:
+		return nil, usageError("give --pid or a command, not both")
+	case len(c.Providers) > 0:
+	case len(command) == 0 && len(c.PIDs) == 0:
+		return nil, usageError("say what to trace: -p SPEC, --pid N or -- CMD")
+	default:
+		c.Providers = []etw.Spec{{Provider: "*"}}
+	}
+	if len(command) == 0 {
+		return nil, nil
+	}
+	// Looking first keeps a mistyped command from leaving, or replacing, a file.
+	if _, err := exec.LookPath(command[0]); err != nil {
+		return nil, cannotRun(err)
+	}
+	c.PIDs = []int{os.Getpid()}
+	child := exec.Command(command[0], command[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, f.childOutput, os.Stderr
+	return child, nil
+}
+
+func cannotRun(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return exit{statusNotFound, err}
+	}
+	return exit{statusCannotRun, err}
+}
+
+func (f *foreground) startShowing() error {
+	if f.show == nil {
+		return nil
+	}
+	// A closed pipe must not end the process before the session has been stopped.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	r, err := trace.Open(trace.Session(f.session.Name()))
+	if err != nil {
+		return err
+	}
+	shown := make(chan error, 1)
+	f.shown = shown
+	go func() {
+		defer r.Close()
+		shown <- f.show(r)
+	}()
+	return nil
+}
+
+func unlessClosedPipe(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
+}
+
+// over is closed when the time is up, or the session has stopped for another reason.
+func (f *foreground) over() <-chan struct{} {
+	over := make(chan struct{})
+	done := sync.OnceFunc(func() { close(over) })
+	if f.duration > 0 {
+		time.AfterFunc(f.duration, done)
+	}
+	go func() {
+		_, _ = f.session.Wait()
+		done()
+	}()
+	return over
+}
+
+// followChild waits for the child even if the session ends first. A second signal
+// gives up on it.
+func (f *foreground) followChild(child *exec.Cmd, signals <-chan os.Signal) error {
+	exited := make(chan struct{})
+	go func() {
+		_ = child.Wait() // its state says it all
+		close(exited)
+	}()
+	var failure error
+	for over, signalled := f.over(), false; ; {
+		select {
+		case received := <-signals:
+			if !reachedWholeGroup(received) {
+				_ = child.Process.Signal(received)
+			}
+			if signalled {
+				return cmp.Or(failure, f.end(), error(exit{status: statusKilledBySignal + int(received.(syscall.Signal))}))
+			}
+			signalled = true
+		case err := <-f.shown:
+			if f.shown, failure = nil, cmp.Or(failure, unlessClosedPipe(err)); err != nil {
+				_ = child.Process.Signal(syscall.SIGTERM) // nobody is watching any more
+			}
+		case <-over:
+			over, failure = nil, cmp.Or(failure, f.end())
+		case <-exited:
+			return cmp.Or(failure, f.end(), error(exit{status: statusOf(child.ProcessState)}))
+		}
+	}
+}
+
+func statusOf(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return statusKilledBySignal + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+// end stops the session and reports on it, once.
+func (f *foreground) end() error {
+	if f.ended {
+		return nil
+	}
+	f.ended = true
+	var saveErr error
+	if stats, _ := f.session.Stats(); stats.Mode == controller.Buffering && f.config.File == "" && stats.StopReason == "" {
+		if saveErr = f.session.Flush(); errors.Is(saveErr, controller.ErrNotRunning) {
+			saveErr = nil
+		}
+	}
+	stats, err := f.session.Stop()
+	if f.shown != nil {
+		err = cmp.Or(err, unlessClosedPipe(<-f.shown))
+		f.shown = nil
+	}
+	f.warner.showFinal(stats)
+	if stats.StopReason != "" {
+		say("the session stopped: %s", stats.StopReason)
+	}
+	say("%s", outcome(stats))
+	return errors.Join(saveErr, err)
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/safetext"
+)
+
+func printJSON(value any) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := os.Stdout.WriteString(safetext.Lines(text.String())) // its escapes are JSON's
+	return err
+}
+
+// A table lines up columns on standard output.
+type table struct{ *tabwriter.Writer }
+
+func newTable() table { return table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = safetext.Line(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(t, strings.Join(texts, "\t"))
+}
+
+func plural[T int | uint64](count T, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// accounts spells out that nothing is unaccounted for.
+func accounts(delivered, lost uint64, byCause map[string]uint64) string {
+	text := fmt.Sprintf("%d delivered + %d lost = %d written", delivered, lost, delivered+lost)
+	var causes []string
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		causes = append(causes, fmt.Sprintf("%s: %d", cause, byCause[cause]))
+	}
+	if len(causes) > 0 {
+		text += " (" + strings.Join(causes, ", ") + ")"
+	}
+	return text
+}
+
+func outcome(s controller.Stats) string {
+	text := plural(s.EventsDelivered, "event")
+	if s.EventsLost > 0 {
+		text = accounts(s.EventsDelivered, s.EventsLost, s.LostByCause)
+	} else {
+		text += ", none lost"
+	}
+	if s.EventsOverwritten > 0 {
+		text += fmt.Sprintf("; the oldest %d were overwritten", s.EventsOverwritten)
+	}
+	if s.File != "" {
+		text = s.File + ": " + text
+	}
+	return text
+}
+
+var remedies = map[string]string{
+	"ring_full":          "a larger --ring-size, or --block, would keep them",
+	"buffers_full":       "more --buffers, --compress or --block would keep them",
+	"slow_consumer":      "more --buffers, or --block, would keep them",
+	"larger_than_buffer": "a larger --buffer-size would keep them",
+	"too_large":          "an event cannot be larger than 64 KB",
+}
+
+// warner shows each of a session's warnings once.
+type warner map[string]bool
+
+func (shown warner) show(warnings ...string) {
+	for _, warning := range warnings {
+		if !shown[warning] {
+			shown[warning] = true
+			warn("%s", warning)
+		}
+	}
+}
+
+func (shown warner) showFinal(s controller.Stats) {
+	shown.show(slices.Concat(s.Warnings, s.Unmatched)...)
+	for _, cause := range slices.Sorted(maps.Keys(s.LostByCause)) {
+		warn("%s lost: %s", plural(s.LostByCause[cause], "event"), strings.TrimSuffix(cause+"; "+remedies[cause], "; "))
+	}
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/controller"
+)
+
+func sessionsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "sessions [NAME]",
+		Short:   "List your running sessions, or show one's statistics",
+		Example: "  etw sessions\n  etw sessions web --json",
+		Args:    needs(0, 1, ""),
+		RunE: func(_ *cobra.Command, args []string) error {
+			all, err := gatherStats(args)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(all)
+			case len(args) == 1:
+				return printSession(all[0])
+			case len(all) == 0:
+				say("no session is running")
+				return nil
+			}
+			t := newTable()
+			t.row("NAME", "MODE", "PID", "WRITTEN", "LOST", "FILE")
+			for _, s := range all {
+				t.row(s.Name, state(s), s.HostPID, s.EventsWritten, s.EventsLost, cmp.Or(s.File, "-"))
+			}
+			return t.Flush()
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func gatherStats(names []string) ([]controller.Stats, error) {
+	if len(names) == 1 {
+		s, err := controller.Attach(names[0])
+		if err != nil {
+			return nil, err
+		}
+		stats, err := s.Stats()
+		return []controller.Stats{withLists(stats)}, err
+	}
+	sessions, err := controller.Sessions()
+	all := []controller.Stats{}
+	for _, s := range sessions {
+		if stats, err := s.Stats(); err == nil {
+			all = append(all, withLists(stats))
+		} else if !errors.Is(err, controller.ErrNotRunning) {
+			warn("%v", err)
+		}
+	}
+	return all, err
+}
+
+// withLists keeps an empty list from being null in JSON.
+func withLists(s controller.Stats) controller.Stats {
+	s.Providers = append([]etw.Spec{}, s.Providers...)
+	return s
+}
+
+func state(s controller.Stats) string {
+	text := s.Mode
+	if s.RealTime && s.File != "" {
+		text += "+realtime"
+	}
+	if s.Paused {
+		text += " (paused)"
+	}
+	return text
+}
+
+func printSession(s controller.Stats) error {
+	t := newTable()
+	t.row("Name", s.Name)
+	t.row("Mode", state(s))
+	t.row("File", cmp.Or(s.File, "-"))
+	t.row("Process", s.HostPID)
+	for _, spec := range s.Providers {
+		t.row("Provider", spec)
+	}
+	t.row("Writers", fmt.Sprintf("%s, which %s when their memory is full", plural(s.Processes, "program"), map[bool]string{true: "wait", false: "drop"}[s.Block]))
+	t.row("Events", accounts(s.EventsDelivered, s.EventsLost, s.LostByCause))
+	if s.EventsOverwritten > 0 {
+		t.row("Overwritten", s.EventsOverwritten)
+	}
+	t.row("Buffers", fmt.Sprintf("%d of %d KB, %d free; %d written, %d lost", s.Buffers, s.BufferSize>>10, s.FreeBuffers, s.BuffersWritten, s.BuffersLost))
+	if s.RealTime {
+		t.row("Live", fmt.Sprintf("%s; %d buffers lost", plural(s.Consumers, "consumer"), s.RealTimeBuffersLost))
+	}
+	for _, warning := range slices.Concat(s.Warnings, s.Unmatched) {
+		t.row("Warning", warning)
+	}
+	return t.Flush()
+}

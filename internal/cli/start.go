@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw/controller"
+)
+
+func startCommand() *cobra.Command {
+	config := controller.Config{Detached: true}
+	cmd := &cobra.Command{
+		Use:   "start NAME [flags]",
+		Short: "Start a session in the background",
+		Long:  "Start a session in the background. It returns once running providers are enabled.\n" + specHelp,
+		Example: `  etw start web -p Acme-Shop:0x1:info -o web.etl
+  etw start last -p 'Acme-*' --mode buffering`,
+		Args: needsName,
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			if config.Name = args[0]; config.Name == "" {
+				return usageError("a session's name cannot be empty")
+			}
+			if config.Program, err = os.Executable(); err != nil {
+				return err
+			}
+			s, err := startSession(config)
+			if err != nil {
+				return err
+			}
+			stats, err := s.Stats()
+			if errors.Is(err, controller.ErrNotRunning) {
+				say("session %s started, and has stopped itself already", s.Name())
+				return nil
+			}
+			warner{}.show(slices.Concat(stats.Warnings, stats.Unmatched)...)
+			if len(config.Providers)+len(config.StopOn)+len(config.FlushOn) == 0 {
+				warn("no provider is enabled; add one with: etw update %s -p SPEC", s.Name())
+			}
+			say("session %s is %s", s.Name(), destination(stats))
+			return err
+		},
+	}
+	addSessionFlags(cmd.Flags(), &config)
+	return cmd
+}
+
+func startSession(config controller.Config) (*controller.Session, error) {
+	for _, pid := range config.PIDs {
+		if !isRunning(pid) {
+			return nil, fmt.Errorf("there is no process %d", pid)
+		}
+	}
+	return controller.Start(config)
+}
+
+func destination(s controller.Stats) string {
+	switch {
+	case s.Mode == controller.Buffering:
+		return "recording to memory"
+	case s.File == "":
+		return "recording for live consumers"
+	}
+	return "recording to " + s.File
+}
