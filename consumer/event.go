@@ -8,7 +8,6 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/export"
-	"github.com/etw/etw/internal/schema/decode"
 	"github.com/etw/etw/internal/wintype"
 )
 
@@ -46,8 +45,10 @@ func (e *Event) HasSchema() bool { return e.inner.Type.Layout != nil }
 
 // Fields yields the fields in order, as far as they can be decoded; see [Event.Err].
 func (e *Event) Fields() iter.Seq[Field] {
-	values, _, _ := e.inner.Decode()
-	return fieldsOf(values)
+	return func(yield func(Field) bool) {
+		values, _, _ := e.inner.Decode()
+		yieldFields(values, yield)
+	}
 }
 
 // Field returns the field of that name.
@@ -83,14 +84,4 @@ func (e *Event) MarshalJSON() ([]byte, error) { return e.line(new(export.JSON)),
 func (e *Event) line(format export.Format) []byte {
 	line := format.Append(nil, e.inner)
 	return line[:len(line)-1]
-}
-
-func fieldsOf(values []decode.Value) iter.Seq[Field] {
-	return func(yield func(Field) bool) {
-		for field := range decode.Each(values) {
-			if !yield(Field{field}) {
-				return
-			}
-		}
-	}
 }

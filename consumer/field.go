@@ -67,4 +67,13 @@ func (f Field) Value() any {
 }
 
 // Fields yields a struct's members or an array's elements.
-func (f Field) Fields() iter.Seq[Field] { return fieldsOf(f.values[min(1, len(f.values)):]) }
+func (f Field) Fields() iter.Seq[Field] {
+	return func(yield func(Field) bool) { yieldFields(f.values[min(1, len(f.values)):], yield) }
+}
+
+// yieldFields is not an iterator itself, as one inside another would allocate.
+func yieldFields(values []decode.Value, yield func(Field) bool) {
+	for len(values) > 0 && yield(Field{values[:1+values[0].Span]}) {
+		values = values[1+values[0].Span:]
+	}
+}

@@ -59,7 +59,7 @@ func (a *Activity[Start, Stop]) Stop(ctx context.Context, fields Stop) {
 
 //go:noinline
 func (e *Event[T]) writeActivity(fields T, id, related *etw.GUID) {
-	e.emit(unsafe.Pointer(&fields), id, related)
+	e.emit(unsafe.Pointer(&padded[T]{fields: fields}), id, related)
 }
 
 // ActivityID returns the context's activity id, or the zero GUID.

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"encoding/binary"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -11,13 +10,17 @@ import (
 	"github.com/etw/etw/internal/goruntime"
 	"github.com/etw/etw/internal/private"
 	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/schema/gostruct"
 )
 
 // routes are where an event goes. They are replaced, never changed.
 type routes struct {
 	list   []route
 	direct bool // the fields can be copied straight to every route
-	stacks bool // some route wants a stack
+
+	// The only route, if it is direct.
+	lone    *ring.Writer
+	loneTag ring.Tag
 }
 
 // A route leads to a session's shared memory, or to a private session's file.
@@ -32,31 +35,47 @@ type route struct {
 // emit is the write path. Stacks count on it being called two frames below the user.
 //
 //go:noinline
+//go:nocheckptr
 func (d *declaration) emit(value unsafe.Pointer, activity, related *etw.GUID) {
 	routes := (*routes)(atomic.LoadPointer(&d.routes))
-	switch {
-	case routes == nil:
-	case !routes.direct:
-		d.emitEncoded(routes, value, activity, related)
-	case routes.stacks || activity != nil:
+	if routes == nil {
+		return
+	}
+	if routes.lone != nil && activity == nil {
 		size := d.encoder.Size(value)
-		for i := range routes.list {
-			routes.list[i].put(d, value, nil, size, activity, related, 2)
-		}
-	default:
-		size := d.encoder.Size(value)
-		for i := range routes.list {
-			if lane, data := routes.list[i].writer.Begin(routes.list[i].tag, size); lane != nil {
-				d.encoder.Put(data, value)
-				lane.Commit()
+		lane, tag := routes.lone.Pinned(goruntime.Pin(), size), routes.loneTag
+		if tag&ring.HasStack != 0 && lane != nil {
+			if tag = routes.lone.WithStack(lane, tag, goruntime.Callers(1, lane.Frames[:], &lane.FrameSizes)); tag == 0 {
+				lane = nil
 			}
 		}
+		if lane != nil {
+			header := lane.Open(tag, size, goruntime.PinnedThreadID())
+			header.Stamp = goruntime.Now()
+			d.encoder.Put(header.Data(), value)
+			lane.Publish()
+			goruntime.Unpin()
+			return
+		}
+		goruntime.Unpin()
+	}
+	if !routes.direct {
+		d.emitEncoded(routes, value, activity, related)
+		return
+	}
+	size := d.encoder.Size(value)
+	for i := range routes.list {
+		routes.list[i].put(d, value, nil, size, activity, related, 2)
 	}
 }
+
+// The encoder may run over only as far as the ring allows.
+const _ = uint(ring.Slack - gostruct.Overrun)
 
 type scratch struct {
 	payload []byte
 	frames  [goruntime.MaxFrames]uint64
+	sizes   goruntime.FrameSizes
 }
 
 var scratches = sync.Pool{New: func() any { return &scratch{payload: make([]byte, 0, 1024)} }}
@@ -75,7 +94,7 @@ func (d *declaration) emitEncoded(routes *routes, value unsafe.Pointer, activity
 		}
 		extras := etlwrite.Extras{Activity: guidBytes(activity), Related: guidBytes(related)}
 		if r.tag&ring.HasStack != 0 {
-			extras.Stack = unsafe.Slice((*byte)(unsafe.Pointer(&s.frames)), 8*goruntime.Callers(2, s.frames[:]))
+			extras.Stack = unsafe.Slice((*byte)(unsafe.Pointer(&s.frames)), 8*goruntime.Callers(2, s.frames[:], &s.sizes))
 		}
 		r.file.Write(r.template, s.payload, &extras)
 	}
@@ -124,10 +143,10 @@ func (r *route) put(d *declaration, value unsafe.Pointer, encoded []byte, size i
 		copy(unsafe.Slice((*byte)(unsafe.Add(data, start)), size), encoded)
 	}
 	if tag&ring.HasStack != 0 {
-		frames = goruntime.Callers(skip, unsafe.Slice((*uint64)(unsafe.Add(data, end)), frames))
-		end += 8 * frames
-		binary.LittleEndian.PutUint16((*[2]byte)(unsafe.Add(data, end))[:], uint16(frames))
-		lane.Shorten(data, end+2)
+		stack := unsafe.Slice((*uint64)(unsafe.Add(data, end)), frames)
+		walked := goruntime.Callers(skip, stack, &lane.FrameSizes)
+		*(*uint16)(unsafe.Add(data, end+8*walked)) = uint16(walked)
+		lane.Shorten(data, 8*(frames-walked))
 	}
 	lane.Commit()
 }

@@ -65,25 +65,37 @@ func (e *Event[T]) Enabled() bool { return atomic.LoadPointer(&e.routes) != nil 
 // Write gives the event to each session that wants it. It keeps nothing of fields,
 // does not allocate, and waits only for a session that was started to block.
 // Once it returns, the event survives the end of the process.
+//
+//go:norace
 func (e *Event[T]) Write(fields T) {
-	if atomic.LoadPointer(&e.routes) != nil {
+	// Only a hint, which emit reads again. An atomic load would stop the compiler
+	// from putting off the loads that build fields.
+	if e.routes != nil {
 		e.write(fields)
 	}
 }
 
 // WriteContext is Write, as a part of the context's activity.
+//
+//go:norace
 func (e *Event[T]) WriteContext(ctx context.Context, fields T) {
-	if atomic.LoadPointer(&e.routes) != nil {
+	if e.routes != nil {
 		e.writeContext(ctx, fields)
 	}
+}
+
+// padded has the room after the fields that the encoder may read.
+type padded[T any] struct {
+	fields T
+	_      [gostruct.Overrun]byte
 }
 
 // Taking the address in a function apart lets a disabled Write skip building fields.
 //
 //go:noinline
-func (e *Event[T]) write(fields T) { e.emit(unsafe.Pointer(&fields), nil, nil) }
+func (e *Event[T]) write(fields T) { e.emit(unsafe.Pointer(&padded[T]{fields: fields}), nil, nil) }
 
 //go:noinline
 func (e *Event[T]) writeContext(ctx context.Context, fields T) {
-	e.emit(unsafe.Pointer(&fields), activityIn(ctx).guid(), nil)
+	e.emit(unsafe.Pointer(&padded[T]{fields: fields}), activityIn(ctx).guid(), nil)
 }

@@ -207,11 +207,13 @@ func (p *Provider) findRoutes(d *declaration) {
 	for _, held := range p.served() {
 		if r, ok := held.routeFor(p, d); ok {
 			found.list = append(found.list, r)
-			found.direct, found.stacks = found.direct && r.file == nil, found.stacks || r.tag&ring.HasStack != 0
+			found.direct = found.direct && r.file == nil
 		}
 	}
 	if len(found.list) == 0 {
 		found = nil
+	} else if len(found.list) == 1 && found.direct {
+		found.lone, found.loneTag = found.list[0].writer, found.list[0].tag
 	}
 	atomic.StorePointer(&d.routes, unsafe.Pointer(found))
 }

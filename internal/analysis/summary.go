@@ -44,7 +44,7 @@ func (s *Summary) Add(e *event.Event) {
 	}
 	s.First, s.Last = min(s.First, e.Time), max(s.Last, e.Time)
 	if t := e.Type; t != s.lastType {
-		s.lastType, s.last, s.isWindow = t, s.providers[t.GUID], t.IsNote(notes.Window)
+		s.lastType, s.last, s.isWindow = t, s.providers[t.GUID], t.Note == notes.Window
 		if s.last == nil {
 			s.last = &ProviderCount{GUID: t.GUID, Name: t.Provider}
 			s.providers[t.GUID] = s.last

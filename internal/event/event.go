@@ -24,6 +24,7 @@ type Type struct {
 	Name           string
 	Descriptor     etw.Descriptor
 	SelfDescribing bool
+	Note           string         // its name, if it is a session's own event
 	Layout         *decode.Layout // nil if there is no schema
 
 	fault error // in the schema, after Layout's fields
@@ -116,7 +117,7 @@ func (e *Event) Field(name string) []decode.Value {
 
 // Loss returns what a session's note of lost events says.
 func (e *Event) Loss() (count uint64, cause string, ok bool) {
-	if !e.Type.IsNote(notes.EventsLost) {
+	if e.Type.Note != notes.EventsLost {
 		return 0, "", false
 	}
 	counted, named := e.Field(notes.Count), e.Field(notes.Cause)
@@ -126,14 +127,10 @@ func (e *Event) Loss() (count uint64, cause string, ok bool) {
 	return counted[0].Bits, string(named[0].AppendText(nil)), true
 }
 
-// IsNote reports whether t is the session's own event of that name.
-func (t *Type) IsNote(name string) bool { return t.Provider == notes.Provider && t.Name == name }
-
 // Clone returns a copy that points into nothing else.
 func (e *Event) Clone() *Event {
 	clone := &Event{Type: e.Type, Time: e.Time, CPU: e.CPU, Record: e.Record}
 	r := &clone.Record
-	r.Traits, r.Schema = nil, nil
 	for _, part := range []*[]byte{&r.Related, &r.SID, &r.Stack, &r.Payload} {
 		*part = bytes.Clone(*part)
 	}

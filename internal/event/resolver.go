@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/schema/decode"
@@ -14,7 +15,7 @@ import (
 // ready, and is not safe for concurrent use.
 type Resolver struct {
 	types map[string]*Type
-	last  *Type
+	shape []byte // of the last record, or empty
 	key   []byte
 	size  int
 }
@@ -22,16 +23,23 @@ type Resolver struct {
 // maxKeyBytes keeps memory flat even if every record is of a new type.
 const maxKeyBytes = 2 << 20
 
-// Read makes e the event of an ETL record. The caller sets its time and processor.
+// Read makes e, which must be the same each time, the event of an ETL record. The
+// caller sets its time and processor.
 func (r *Resolver) Read(e *Event, record []byte, pointerSize int) {
+	if e.decoded = false; e.Record.Like(r.shape, record) {
+		return
+	}
 	e.Record.Parse(record)
 	if e.Record.PointerSize == 0 {
 		e.Record.PointerSize = uint8(pointerSize)
 	}
-	if r.last == nil || !r.last.describes(&e.Record) {
-		r.last = r.find(&e.Record)
+	r.shape = r.shape[:0]
+	if e.Type == nil || !e.Type.describes(&e.Record) {
+		e.Type = r.find(&e.Record)
+	} else { // two of a kind are likely to be followed by a third
+		r.shape = append(r.shape, e.Record.Shape(record)...)
 	}
-	e.Type, e.decoded = r.last, false
+	e.Record.Traits, e.Record.Schema = nil, nil // Like would leave them stale
 }
 
 // A type's key is the record's identity, its form, its traits and its metadata.
@@ -84,6 +92,9 @@ func compile(record *etl.Record) *Type {
 		t.Name, fields = "String", []schema.Field{{Name: "Text", In: schema.InUTF16}}
 	default:
 		t.Name, fields, known = builtin.Lookup(t.GUID, t.Descriptor)
+	}
+	if t.Provider == notes.Provider {
+		t.Note = t.Name
 	}
 	switch {
 	case known:

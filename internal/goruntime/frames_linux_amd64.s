@@ -4,40 +4,63 @@
 
 // A frame pointer addresses the caller's frame pointer, then the return address.
 // The goroutine's stack ends at the second word of g, which cgo relies on too.
+//
+// Following the pointers takes a load's latency for each frame. So while frames
+// have the sizes that they had last time, it adds those and only checks the loads.
 
-// func walkFrames(skip int, frames *uint64, room int) int
-TEXT ·walkFrames(SB), NOSPLIT|NOFRAME, $0-32
-	MOVQ skip+0(FP), CX
-	MOVQ frames+8(FP), DI
-	MOVQ room+16(FP), DX
+// func Callers(skip int, frames []uint64, sizes *FrameSizes) int
+TEXT ·Callers(SB), NOSPLIT|NOFRAME, $0-48
+	MOVQ skip+0(FP), R10
+	MOVQ frames_base+8(FP), DI
+	MOVQ frames_len+16(FP), DX
+	MOVQ sizes+32(FP), R11
 	MOVQ (TLS), SI
 	MOVQ 8(SI), SI
 	SUBQ $16, SI
 	MOVQ BP, BX
-	MOVQ SP, R8
-	NEGQ CX
+	XORQ CX, CX
+	TESTQ DX, DX
+	JZ   done
+	TESTQ R10, R10
+	JZ   guess
 
-next:
-	CMPQ BX, R8
-	JLS  done
+	// The skipped frames are ours, and so in Go.
+skip:
+	MOVQ (BX), BX
+	DECQ R10
+	JNZ  skip
+
+	PCALIGN $32
+guess:
+	MOVL (R11)(CX*4), R9
+	ADDQ BX, R9
+	CMPQ R9, (BX)
+	JNE  follow
+	MOVQ 8(BX), AX
+	MOVQ AX, (DI)(CX*8)
+	INCQ CX
+	MOVQ R9, BX
 	CMPQ BX, SI
 	JHI  done
 	CMPQ CX, DX
-	JGE  done
-	TESTQ CX, CX
-	JS   skipped
+	JLT  guess
+	JMP  done
+
+follow:
 	MOVQ 8(BX), AX
 	MOVQ AX, (DI)(CX*8)
-
-skipped:
+	MOVQ (BX), R9
 	INCQ CX
-	MOVQ BX, R8
-	MOVQ (BX), BX
-	JMP  next
+	CMPQ R9, SI
+	JHI  done
+	MOVQ R9, AX
+	SUBQ BX, AX
+	JLS  done
+	MOVL AX, -4(R11)(CX*4)
+	MOVQ R9, BX
+	CMPQ CX, DX
+	JLT  follow
 
 done:
-	XORQ AX, AX
-	TESTQ CX, CX
-	CMOVQGT CX, AX
-	MOVQ AX, ret+24(FP)
+	MOVQ CX, ret+40(FP)
 	RET

@@ -2,13 +2,14 @@
 
 #include "textflag.h"
 
-// As on amd64, except that a frame pointer addresses the word below its frame.
+// As on amd64, except that a frame pointer addresses the word below its frame, and
+// that sizes are not used.
 
-// func walkFrames(skip int, frames *uint64, room int) int
-TEXT ·walkFrames(SB), NOSPLIT|NOFRAME, $0-32
+// func Callers(skip int, frames []uint64, sizes *FrameSizes) int
+TEXT ·Callers(SB), NOSPLIT|NOFRAME, $0-48
 	MOVD skip+0(FP), R0
-	MOVD frames+8(FP), R1
-	MOVD room+16(FP), R2
+	MOVD frames_base+8(FP), R1
+	MOVD frames_len+16(FP), R2
 	MOVD 8(g), R3
 	SUB  $16, R3
 	MOVD R29, R4
@@ -36,5 +37,5 @@ skipped:
 done:
 	CMP  $0, R0
 	CSEL GT, R0, ZR, R0
-	MOVD R0, ret+24(FP)
+	MOVD R0, ret+40(FP)
 	RET

@@ -30,44 +30,32 @@ func Now() int64
 //go:linkname currentM runtime.getm
 func currentM() unsafe.Pointer
 
-// threadIDOffset is where an M keeps its thread's id; 0 if it was not found.
+// threadIDOffset is where an M keeps its thread's id.
 var threadIDOffset uintptr
 
-// Prepare must be called before ThreadID.
-var Prepare = sync.OnceFunc(findThreadIDOffset)
-
-// findThreadIDOffset looks for the kernel's answer among the first words of the
-// M. The rest of them are pointers or zero, so only one can match.
-func findThreadIDOffset() {
+// Prepare reports whether Pin and PinnedThreadID can be used. It looks for the
+// kernel's answer among the first words of the M; the others are pointers or zero.
+var Prepare = sync.OnceValue(func() bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	id := uint64(syscall.Gettid())
 	for offset := uintptr(8); offset < 128; offset += 8 {
 		if *(*uint64)(unsafe.Add(currentM(), offset)) == id {
 			threadIDOffset = offset
-			return
+			return true
 		}
 	}
-}
+	return false
+})
 
-// ThreadID returns the kernel's id of the calling thread.
+// PinnedThreadID is ThreadID for a pinned goroutine, at the cost of one call.
 //
 //go:norace
-func ThreadID() uint32 {
-	if threadIDOffset == 0 {
-		return askThreadID()
-	}
-	return *(*uint32)(unsafe.Add(currentM(), threadIDOffset))
-}
+func PinnedThreadID() uint32 { return *(*uint32)(unsafe.Add(currentM(), threadIDOffset)) }
 
-// Callers fills frames with return addresses, innermost first, starting skip
-// frames above its caller's own, and returns their number. It follows frame
-// pointers while they stay on the goroutine's stack, so it ends at a call from C.
+// Callers fills frames, at most MaxFrames, with return addresses and returns their
+// number. The first leads into the caller's caller, or skip frames further out. It
+// follows frame pointers within the goroutine's stack, so it ends at a call from C.
 //
-//go:noinline
-func Callers(skip int, frames []uint64) int {
-	return walkFrames(skip+1, unsafe.SliceData(frames), len(frames))
-}
-
 //go:noescape
-func walkFrames(skip int, frames *uint64, room int) int
+func Callers(skip int, frames []uint64, sizes *FrameSizes) int

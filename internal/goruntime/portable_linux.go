@@ -21,17 +21,17 @@ func Now() int64 {
 	return now.Nano()
 }
 
-// Prepare must be called before ThreadID.
-func Prepare() {}
+// Prepare reports whether Pin and PinnedThreadID can be used.
+func Prepare() bool { return false }
 
-// ThreadID returns the kernel's id of the calling thread.
-func ThreadID() uint32 { return askThreadID() }
+// PinnedThreadID is ThreadID for a pinned goroutine.
+func PinnedThreadID() uint32 { return uint32(unix.Gettid()) }
 
-// Callers fills frames with return addresses, innermost first, starting skip
-// frames above its caller's own, and returns their number.
+// Callers fills frames, at most MaxFrames, with return addresses and returns their
+// number. The first leads into the caller's caller, or skip frames further out.
 //
 //go:noinline
-func Callers(skip int, frames []uint64) int {
+func Callers(skip int, frames []uint64, _ *FrameSizes) int {
 	var counters [MaxFrames]uintptr
 	n := runtime.Callers(skip+3, counters[:min(len(frames), MaxFrames)])
 	for i, counter := range counters[:n] {

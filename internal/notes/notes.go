@@ -29,7 +29,7 @@ const (
 func record(event string, level etw.Level, fields []schema.Field, stamp int64, pid uint32, payload []byte) []byte {
 	identity := etl.Identity(etw.ProviderGUID(Provider), etw.Descriptor{Channel: tracelogging.Channel, Level: level})
 	template := etlwrite.NewTemplate(identity, pid, nil, tracelogging.Traits(Provider), tracelogging.Metadata(event, fields))
-	return template.Record(stamp, etl.NoID, payload, nil)
+	return template.Record(stamp, etl.NoID, payload)
 }
 
 // Lost returns the record that says that a process's events were lost. The

@@ -69,7 +69,6 @@ func Create(path string, circularSize int64, warn func(error)) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	goruntime.Prepare()
 	f := &File{warn: warn, extents: extents{file: file, count: 1, limit: int(circularSize / bufferSize)}}
 	f.header = etlwrite.NewHeader(SessionName, bufferSize, mode, goruntime.Now(), time.Now())
 	f.header.File, f.header.EndTime = filepath.Base(file.Name()), f.header.StartTime

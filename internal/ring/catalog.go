@@ -2,6 +2,8 @@ package ring
 
 import (
 	"encoding/binary"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/etw/etw/internal/wire"
 )
@@ -12,6 +14,9 @@ type Description struct {
 	Traits, Metadata []byte   // TraceLogging's
 	SID              bool     // the session adds the user's id
 	Stages           []uint32 // of the rules that take the event, if any of those is not 0
+	Stack            []byte   // that all the records have
+
+	base Type // with a Stack, where the rest is described
 }
 
 const (
@@ -20,9 +25,16 @@ const (
 	tagMetadata
 	tagSID
 	tagStage
+	tagStack
+	tagBase
 )
 
 func (d *Description) encode() (w wire.Message) {
+	if d.base != NoType {
+		w.AddUint(tagBase, uint64(d.base))
+		w.AddBytes(tagStack, d.Stack)
+		return w
+	}
 	w.AddBytes(tagIdentity, d.Identity[:])
 	w.AddBytes(tagTraits, d.Traits)
 	w.AddBytes(tagMetadata, d.Metadata)
@@ -44,9 +56,13 @@ func (d *Description) decode(data []byte) bool {
 			d.SID = true
 		case tagStage:
 			d.Stages = append(d.Stages, uint32(v.Uint()))
+		case tagStack:
+			d.Stack = v[:len(v)&^7]
+		case tagBase:
+			d.base = Type(v.Uint())
 		}
 	})
-	return err == nil && startsWithSize(d.Traits) && startsWithSize(d.Metadata)
+	return err == nil && (d.base != NoType || startsWithSize(d.Traits) && startsWithSize(d.Metadata))
 }
 
 func startsWithSize(metadata []byte) bool {
@@ -70,15 +86,27 @@ func checksum(data []byte) uint32 {
 }
 
 type catalogWriter struct {
+	lock   atomic.Bool // a pinned goroutine takes it too, and so cannot use a mutex
 	memory []byte
 	end    int
 	types  map[string]Type
 }
 
 func (c *catalogWriter) declare(description []byte) Type {
-	if known, ok := c.types[string(description)]; ok {
-		return known
+	for !c.lock.CompareAndSwap(false, true) {
+		runtime.Gosched()
 	}
+	defer c.lock.Store(false)
+	t, known := c.types[string(description)]
+	if !known {
+		if t = c.add(description); t != NoType {
+			c.types[string(description)] = t
+		}
+	}
+	return t
+}
+
+func (c *catalogWriter) add(description []byte) Type {
 	start := (c.end + catalogUnit) &^ (catalogUnit - 1)
 	end := start + catalogHeader + len(description)
 	if end > len(c.memory)-catalogUnit { // the last unit's number marks links
@@ -87,7 +115,7 @@ func (c *catalogWriter) declare(description []byte) Type {
 	binary.LittleEndian.PutUint32(c.memory[start:], uint32(len(description)))
 	binary.LittleEndian.PutUint32(c.memory[start+4:], checksum(description))
 	copy(c.memory[start+catalogHeader:], description)
-	c.end, c.types[string(description)] = end, Type(start/catalogUnit)
+	c.end = end
 	return Type(start / catalogUnit)
 }
 
@@ -96,10 +124,20 @@ type catalogReader struct {
 	copied int // bounds the work that overlapping entries can cause
 }
 
-func (c *catalogReader) describe(t Type) (d Description, ok bool) {
+func (c *catalogReader) describe(t Type) (Description, bool) {
+	d, ok := c.entry(t)
+	if !ok || d.base == NoType {
+		return d, ok
+	}
+	base, ok := c.entry(d.base)
+	base.Stack = d.Stack
+	return base, ok && base.base == NoType
+}
+
+func (c *catalogReader) entry(t Type) (d Description, ok bool) {
 	entry := c.memory[int(t)*catalogUnit:]
 	length := uint64(binary.LittleEndian.Uint32(entry))
-	if length > uint64(len(entry)-catalogHeader) || c.copied > 4*catalogSize {
+	if length > uint64(len(entry)-catalogHeader) || c.copied > 16*catalogSize {
 		return d, false
 	}
 	c.copied += int(length)

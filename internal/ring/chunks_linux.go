@@ -44,7 +44,7 @@ func (w *Writer) isFree(owner uint64) bool {
 //go:norace
 func (w *Writer) link(l *Lane, next int) {
 	offset := commitOffset(l.commit)
-	*(*uint64)(unsafe.Add(w.base, offset)) = linkWord | uint64(next)<<32
+	*(*uint64)(unsafe.Add(l.base, offset)) = linkWord | uint64(next)<<32
 	l.sealed += recordsSince(l.commit, l.sealed)
 	l.commit = l.commit&^commitPlaceMask | uint64(next)*ChunkSize>>2
 	w.owners[offset/ChunkSize].Store(chunkSealed | uint64(l.index)<<ownerLaneShift | l.sealed&counterMask)

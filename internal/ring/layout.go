@@ -26,11 +26,13 @@ const (
 	ChunkSize   = 64 << 10
 	HeaderSize  = 16 // of a record
 	linkSize    = 8
-	chunkRoom   = ChunkSize - linkSize
+	chunkRoom   = ChunkSize - Slack
 	controlSize = 256
 	slotSize    = 128
 	catalogSize = 4 << 20
 
+	// Slack is how far a writer may run over the end of its record.
+	Slack = 16
 	// MaxData is the most that a record holds after its header.
 	MaxData = chunkRoom - HeaderSize
 	// MaxSize is the most that a region's chunks can add up to.

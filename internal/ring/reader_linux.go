@@ -16,6 +16,8 @@ type Reader struct {
 	types  catalogReader
 	lost   loss.Counts
 	clock  func() int64
+
+	unannounced int // progress since the writer was last woken
 }
 
 // Attach maps a process's region. Records must be stamped between earliest and
@@ -74,18 +76,25 @@ func (r *Reader) Close() loss.Counts {
 	return r.TakeLost()
 }
 
+// reportProgress lets a waiting writer sleep on until there is room for a while, as
+// waking costs it as much as a hundred events.
 func (r *Reader) reportProgress() {
 	r.control.progress.Add(1)
-	if r.control.waiting.Load() != 0 && r.control.waiting.Swap(0) != 0 {
+	if r.unannounced++; r.unannounced >= min(len(r.chunks)/ChunkSize/4, 64) {
+		r.wakeWriter()
+	}
+}
+
+func (r *Reader) wakeWriter() {
+	if r.unannounced = 0; r.control.waiting.Load() != 0 && r.control.waiting.Swap(0) != 0 {
 		wakeSleeper(&r.control.progress)
 	}
 }
 
 // A LaneReader steps through one lane's records.
 type LaneReader struct {
-	// The current record, while Ready. Data is still shared memory.
+	// The current record, while Ready.
 	Stamp int64
-	Data  []byte
 	word  uint64
 
 	reader   *Reader
@@ -128,6 +137,9 @@ func (l *LaneReader) Poll(now int64) (complete int64) {
 	if l.slot.consumed.Load() != packCounter(l.consumed) {
 		l.release()
 	}
+	if l.reader.unannounced > 0 {
+		l.reader.wakeWriter()
+	}
 	l.polled = now
 	if l.commit&commitBusy != 0 {
 		return l.busySince
@@ -137,6 +149,11 @@ func (l *LaneReader) Poll(now int64) (complete int64) {
 
 // Ready reports whether there is a current record.
 func (l *LaneReader) Ready() bool { return l.left > 0 }
+
+// Data returns what follows the current record's header. It is still shared memory.
+func (l *LaneReader) Data() []byte {
+	return l.reader.chunks[l.offset+HeaderSize : l.offset+l.word&0xffff]
+}
 
 // Type returns the current record's type.
 func (l *LaneReader) Type() Type { return Type(l.word >> typeShift) }
@@ -189,15 +206,14 @@ func (l *LaneReader) load() bool {
 	if size < HeaderSize || l.offset%ChunkSize+size > chunkRoom || Tag(word)&unknownFlags != 0 {
 		return false
 	}
-	record := chunks[l.offset : l.offset+size]
-	stamp := int64(binary.LittleEndian.Uint64(record[8:]))
+	stamp := int64(binary.LittleEndian.Uint64(chunks[l.offset+8:]))
 	if stamp > l.latest {
 		l.latest = l.reader.clock() + clockSkew
 	}
 	if stamp < l.Stamp || stamp > l.latest {
 		return false
 	}
-	l.word, l.Stamp, l.Data = word, stamp, record[HeaderSize:]
+	l.word, l.Stamp = word, stamp
 	return true
 }
 

@@ -12,12 +12,11 @@ import (
 	"github.com/etw/etw/internal/loss"
 )
 
-// A Writer is the traced process's end. Begin is safe for concurrent use.
+// A Writer is the traced process's end. It is safe for concurrent use.
 //
 // The race detector cannot see that pinning makes a lane exclusive, hence go:norace.
 type Writer struct {
 	pinned []Lane // by P
-	base   unsafe.Pointer
 
 	shared     *Lane // for Ps that came later, and for builds that cannot pin
 	sharedLock sync.Mutex
@@ -25,6 +24,7 @@ type Writer struct {
 	region
 	memory  []byte
 	types   catalogWriter
+	stacks  stackTable
 	owners  []atomic.Uint64 // by chunk
 	bell    func()
 	perBell int // chunks that a lane fills between bells
@@ -42,6 +42,7 @@ type Writer struct {
 type Lane struct {
 	commit uint64
 	shared *uint64
+	base   unsafe.Pointer // of the chunks
 	lock   *sync.Mutex
 
 	index     int
@@ -50,7 +51,11 @@ type Lane struct {
 	sinceBell int
 	search    int    // chunks below were in use
 	searched  uint32 // when the session had made this progress
-	_         [52]byte
+
+	// For the holder to walk its stack with. They also keep lanes off each other's cache lines.
+	lastStack  *knownStack
+	FrameSizes goruntime.FrameSizes
+	Frames     [goruntime.MaxFrames]uint64
 }
 
 // NewWriter creates a region, and returns its descriptor for the caller to pass
@@ -60,24 +65,25 @@ func NewWriter(g Geometry, bell func()) (w *Writer, fd int, err error) {
 	if err != nil {
 		return nil, -1, err
 	}
-	goruntime.Prepare()
 	w = &Writer{
 		region: viewRegion(memory, g), memory: memory,
 		owners: make([]atomic.Uint64, g.Chunks),
 		bell:   bell, perBell: min(max(g.Chunks/(4*g.Lanes), 1), 8),
 		reached: make(chan struct{}, 1), finished: make(chan struct{}),
 	}
-	w.base = unsafe.Pointer(&w.chunks[0])
-	w.types = catalogWriter{memory: w.catalog, types: map[string]Type{}}
+	w.types.memory, w.types.types = w.catalog, map[string]Type{}
 
 	lanes := make([]Lane, g.Lanes)
 	for i := range lanes {
-		lanes[i] = Lane{index: i, commit: uint64(i) * ChunkSize >> 2, shared: &w.slots[i].commit}
+		lanes[i] = Lane{index: i, commit: uint64(i) * ChunkSize >> 2, shared: &w.slots[i].commit, base: unsafe.Pointer(&w.chunks[0])}
 		*lanes[i].shared = lanes[i].commit
 		w.owners[i].Store(chunkOpen)
 	}
 	w.pinned, w.shared = lanes[:g.Lanes-1], &lanes[g.Lanes-1]
 	w.shared.lock = &w.sharedLock
+	if !goruntime.Prepare() {
+		w.pinned = nil
+	}
 
 	c := w.control
 	c.version, c.lanes, c.chunks, c.pid = Version, uint32(g.Lanes), uint32(g.Chunks), uint32(os.Getpid())
@@ -91,7 +97,7 @@ func NewWriter(g Geometry, bell func()) (w *Writer, fd int, err error) {
 	return w, fd, nil
 }
 
-// Declare adds a description to the catalog. It is not safe for concurrent use.
+// Declare adds a description to the catalog.
 func (w *Writer) Declare(d *Description) Type { return w.types.declare(d.encode()) }
 
 // SetBlocking chooses between waiting and dropping when there is no room.
@@ -103,48 +109,83 @@ func (w *Writer) Close() {
 	close(w.finished)
 }
 
+// Pinned returns the lane of the P that the caller is pinned to, if it has room for
+// size bytes of data. With Open and Publish it is the common case of Begin and
+// Commit, in pieces small enough to inline.
+//
+//go:norace
+func (w *Writer) Pinned(p, size int) *Lane {
+	if uint(p) < uint(len(w.pinned)) {
+		if l := &w.pinned[p]; commitOffset(l.commit)%ChunkSize+uint64(size) <= MaxData {
+			return l
+		}
+	}
+	return nil
+}
+
+// Open marks the lane busy and claims a record, whose stamp is still to be set.
+//
+//go:norace
+func (l *Lane) Open(tag Tag, size int, thread uint32) *Header {
+	commit, total := l.commit, uint64(size)+HeaderSize
+	publish(l.shared, commit|commitBusy)
+	l.commit = commit + 1<<commitCountShift + padded(total)>>2
+	header := (*Header)(unsafe.Add(l.base, commitOffset(commit)))
+	header.word = total | uint64(tag) | uint64(thread)<<threadShift
+	return header
+}
+
+// A Header starts a record.
+type Header struct {
+	word  uint64
+	Stamp int64
+}
+
+// Data returns where the record's data goes.
+func (h *Header) Data() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(h), HeaderSize) }
+
+// Publish commits the open record.
+//
+//go:norace
+func (l *Lane) Publish() { publish(l.shared, l.commit) }
+
 // Begin stamps a record and returns room for size bytes of data, which the caller
 // fills without blocking before it calls Commit. If the lane is nil, the record
 // has been counted as lost.
 //
 //go:norace
 func (w *Writer) Begin(tag Tag, size int) (*Lane, unsafe.Pointer) {
-	total := uint64(size) + HeaderSize
-	var l *Lane
-	if p := goruntime.Pin(); uint(p) < uint(len(w.pinned)) {
-		l = &w.pinned[p]
-	} else {
-		l = w.lockShared()
-	}
-	if commitOffset(l.commit)%ChunkSize+total > chunkRoom {
-		if l = w.makeRoom(l, total); l == nil {
+	l := w.Pinned(goruntime.Pin(), size)
+	if l == nil {
+		goruntime.Unpin()
+		if l = w.makeRoom(uint64(size) + HeaderSize); l == nil {
 			return nil, nil
 		}
 	}
-	commit := l.commit
-	publish(l.shared, commit|commitBusy)
-	l.commit = commit + 1<<commitCountShift + padded(total)>>2
-	header := (*[2]uint64)(unsafe.Add(w.base, commitOffset(commit)))
-	header[0] = total | uint64(tag) | uint64(goruntime.ThreadID())<<threadShift
-	header[1] = uint64(goruntime.Now())
-	return l, unsafe.Add(unsafe.Pointer(header), HeaderSize)
+	var thread uint32
+	if l.lock == nil {
+		thread = goruntime.PinnedThreadID()
+	} else {
+		thread = goruntime.ThreadID()
+	}
+	header := l.Open(tag, size, thread)
+	header.Stamp = goruntime.Now()
+	return l, header.Data()
 }
 
-// Shorten cuts the record that Begin returned as data to size bytes.
+// Shorten cuts bytes, a multiple of 8, off the open record whose data is at data.
 //
 //go:norace
-func (l *Lane) Shorten(data unsafe.Pointer, size int) {
-	field := (*uint16)(unsafe.Add(data, -HeaderSize))
-	total := uint64(size) + HeaderSize
-	l.commit -= (padded(uint64(*field)) - padded(total)) >> 2
-	*field = uint16(total)
+func (l *Lane) Shorten(data unsafe.Pointer, bytes int) {
+	l.commit -= uint64(bytes) >> 2
+	(*Header)(unsafe.Add(data, -HeaderSize)).word -= uint64(bytes)
 }
 
 // Commit publishes the record and gives up the lane.
 //
 //go:norace
 func (l *Lane) Commit() {
-	publish(l.shared, l.commit)
+	l.Publish()
 	l.release()
 }
 
@@ -157,7 +198,10 @@ func (l *Lane) release() {
 	}
 }
 
-func (w *Writer) lockShared() *Lane {
+func (w *Writer) holdLane() *Lane {
+	if p := goruntime.Pin(); uint(p) < uint(len(w.pinned)) {
+		return &w.pinned[p]
+	}
 	goruntime.Unpin()
 	w.sharedLock.Lock()
 	return w.shared
@@ -166,7 +210,8 @@ func (w *Writer) lockShared() *Lane {
 // makeRoom returns a held lane whose chunk has room, or nil.
 //
 //go:norace
-func (w *Writer) makeRoom(l *Lane, total uint64) *Lane {
+func (w *Writer) makeRoom(total uint64) *Lane {
+	l := w.holdLane()
 	if total > chunkRoom {
 		return w.drop(l, loss.TooLarge)
 	}
@@ -186,11 +231,7 @@ func (w *Writer) makeRoom(l *Lane, total uint64) *Lane {
 		default:
 			return w.drop(l, loss.RingFull)
 		}
-		if p := goruntime.Pin(); uint(p) < uint(len(w.pinned)) {
-			l = &w.pinned[p]
-		} else {
-			l = w.lockShared()
-		}
+		l = w.holdLane()
 	}
 	return l
 }

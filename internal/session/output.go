@@ -73,6 +73,21 @@ func (o *Output) Commit(stamp int64, size int) {
 	l.events++
 }
 
+// Room returns the open buffer for a source to append records to by itself, all
+// stamped from stamp on; nil if those would be late. Filled must follow.
+func (o *Output) Room(stamp int64) []byte {
+	if stamp < o.main.last {
+		return nil
+	}
+	return o.main.data
+}
+
+// Filled takes back what Room gave, with count more records, the last at stamp.
+func (o *Output) Filled(data []byte, count uint64, stamp int64) {
+	l := &o.main
+	l.data, l.last, l.events = l.data[:len(data)], stamp, l.events+count
+}
+
 // Lose counts a process's events as lost, and sees that the trace says so.
 func (o *Output) Lose(pid uint32, cause loss.Cause, count uint64) {
 	const maxUnreported = 1024

@@ -35,7 +35,7 @@ type Live struct {
 	block, unbounded, ended bool
 }
 
-// A packet is one buffer of the stream. Its data never changes.
+// A packet is one buffer of the stream.
 type packet struct {
 	data []byte
 	session.Batch
@@ -77,35 +77,38 @@ func (l *Live) Stopping() { l.change(func() { l.unbounded = l.block }) }
 
 // Send implements session.Tap.
 func (l *Live) Send(records []byte, batch session.Batch) {
-	p := packet{streamBuffer(records, batch.Last, 0), batch}
 	buffers, _ := l.pool.Counts()
+	size := etl.BufferHeaderSize + len(records)
 	l.change(func() {
-		for len(l.backlog) > 0 && l.size+len(p.data) > buffers*l.header.BufferSize && !l.unbounded {
+		var reused []byte
+		for len(l.backlog) > 0 && l.size+size > buffers*l.header.BufferSize && !l.unbounded {
 			if l.block && l.oldestIsAwaited() {
 				l.changed.Wait()
-			} else {
-				l.evict()
+			} else if freed := l.evict(); cap(freed) >= size && cap(freed) <= 2*size {
+				reused = freed[:0]
 			}
 		}
-		l.backlog, l.size = append(l.backlog, p), l.size+len(p.data)+packetOverhead
+		p := packet{appendBuffer(slices.Grow(reused, size), records, batch.Last, 0), batch}
+		l.backlog, l.size = append(l.backlog, p), l.size+cap(p.data)+packetOverhead
 	})
 	if l.sole {
 		l.ledger.Post(func(t *session.Totals) { t.BuffersWritten++ })
 	}
 }
 
-func streamBuffer(records []byte, stamp int64, bufferType uint16) []byte {
+func appendBuffer(dst, records []byte, stamp int64, bufferType uint16) []byte {
 	var header [etl.BufferHeaderSize]byte
 	size := len(header) + len(records)
 	etl.BufferHeader{Size: size, Filled: size, Stamp: stamp, Type: bufferType}.Put(header[:])
-	return slices.Concat(header[:], records)
+	return append(append(dst, header[:]...), records...)
 }
 
 func (l *Live) oldestIsAwaited() bool {
 	return l.sole && l.taken <= l.first || slices.ContainsFunc(l.consumers, func(c *Consumer) bool { return c.next == l.first })
 }
 
-func (l *Live) evict() {
+// evict returns the memory that the oldest packet had.
+func (l *Live) evict() (freed []byte) {
 	p, cause := &l.backlog[0], loss.NoConsumer
 	for _, c := range l.consumers {
 		if c.next == l.first {
@@ -123,9 +126,10 @@ func (l *Live) evict() {
 			t.LiveBuffersLost++
 		}
 	})
-	l.size -= len(p.data) + packetOverhead
-	*p = packet{}
+	l.size -= cap(p.data) + packetOverhead
+	freed, *p = p.data, packet{}
 	l.backlog, l.first = l.backlog[1:], l.first+1
+	return freed
 }
 
 // Advance implements session.Tap.
@@ -163,7 +167,7 @@ func (l *Live) Join() *Consumer {
 func (c *Consumer) Serve(out io.Writer) {
 	l := c.live
 	defer l.change(func() { l.consumers = slices.DeleteFunc(l.consumers, func(other *Consumer) bool { return other == c }) })
-	for data, last := etlwrite.HeaderBuffer(&l.header), false; ; data, last = c.await() {
+	for data, last := etlwrite.HeaderBuffer(&l.header), false; ; data, last = c.await(data[:0]) {
 		if _, err := out.Write(data); err != nil || last {
 			return
 		}
@@ -173,7 +177,8 @@ func (c *Consumer) Serve(out io.Writer) {
 // heartbeat is how far time must move before an idle consumer is told.
 const heartbeat = int64(5 * time.Millisecond)
 
-func (c *Consumer) await() (data []byte, last bool) {
+// await appends what is next to dst.
+func (c *Consumer) await(dst []byte) (_ []byte, last bool) {
 	l := c.live
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -182,7 +187,7 @@ func (c *Consumer) await() (data []byte, last bool) {
 		case c.missed.lost.Total() > 0:
 			m := c.missed
 			c.missed = missed{}
-			return streamBuffer(notes.AppendLost(nil, m.stamp, m.lost), m.stamp, 0), false
+			return appendBuffer(dst, notes.AppendLost(nil, m.stamp, m.lost), m.stamp, 0), false
 		case c.next < l.first+len(l.backlog):
 			p := &l.backlog[c.next-l.first]
 			c.next, c.sent = c.next+1, p.Last
@@ -190,12 +195,12 @@ func (c *Consumer) await() (data []byte, last bool) {
 			if l.block {
 				l.changed.Broadcast()
 			}
-			return p.data, false
+			return append(dst, p.data...), false
 		case l.ended:
-			return streamBuffer(nil, l.horizon, etl.BufferTypeHeader), true
+			return appendBuffer(dst, nil, l.horizon, etl.BufferTypeHeader), true
 		case l.horizon >= c.sent+heartbeat:
 			c.sent = l.horizon
-			return streamBuffer(nil, c.sent, 0), false
+			return appendBuffer(dst, nil, c.sent, 0), false
 		}
 	}
 }

@@ -29,11 +29,14 @@ type Input struct {
 	Noted map[string]uint64
 
 	timeline *etl.Timeline
-	next     func(*etlread.Entry) error
+	entries  entries
 	closer   io.Closer
 	entry    etlread.Entry
+	time     int64 // the entry's
 	begun    bool
 }
+
+type entries interface{ Next(*etlread.Entry) error }
 
 // Lost is the number of events that the input is known to lack.
 func (in *Input) Lost() (lost uint64) {
@@ -104,15 +107,18 @@ func (r *Reader) Next() (*event.Event, error) {
 func (r *Reader) advance() error {
 	for r.heap.Len() > 0 && (r.taken || !r.heap.Min().begun) {
 		in := r.heap.Min()
-		err := in.next(&in.entry)
+		err := in.entries.Next(&in.entry)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return in.name(err)
 		}
 		if r.taken, in.begun = false, true; err != nil {
 			r.heap.Pop()
-		} else {
-			r.heap.RekeyMin(max(in.timeline.UnixNano(in.entry.Stamp), math.MinInt64+1))
+			continue
 		}
+		if in.time = in.timeline.UnixNano(in.entry.Stamp); r.heap.Len() == 1 {
+			return nil
+		}
+		r.heap.RekeyMin(max(in.time, math.MinInt64+1))
 	}
 	return nil
 }
@@ -127,11 +133,11 @@ func (in *Input) name(err error) error {
 func (r *Reader) read(in *Input) *event.Event {
 	e := &r.event
 	r.resolver.Read(e, in.entry.Data, in.Header.PointerSize)
-	e.Time, e.CPU = r.heap.MinKey(), in.entry.Lane
+	e.Time, e.CPU = in.time, in.entry.Lane
 	if in.Header.Mode&etl.ModeSharedLanes != 0 {
 		e.CPU = event.Unknown
 	}
-	if e.Type.IsNote(notes.EventsLost) {
+	if e.Type.Note == notes.EventsLost {
 		in.note(e)
 	}
 	return e

@@ -57,7 +57,7 @@ func Session(name string) Source {
 			_ = stream.Close()
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		return []*Input{{Name: name, Header: &s.Header, Live: true, timeline: &s.Timeline, next: s.Next, closer: stream}}, nil
+		return []*Input{{Name: name, Header: &s.Header, Live: true, timeline: &s.Timeline, entries: s, closer: stream}}, nil
 	}
 }
 
@@ -87,15 +87,19 @@ func openStream(name string, reader io.Reader, allowArchive bool) ([]*Input, err
 	return inputs, err
 }
 
-func (in *Input) failAtEnd(damage error) {
-	next := in.next
-	in.next = func(entry *etlread.Entry) error {
-		err := next(entry)
-		if damage != nil && errors.Is(err, io.EOF) {
-			err, damage = damage, nil
-		}
-		return err
+func (in *Input) failAtEnd(damage error) { in.entries = &failing{in.entries, damage} }
+
+type failing struct {
+	entries
+	damage error
+}
+
+func (f *failing) Next(entry *etlread.Entry) error {
+	err := f.entries.Next(entry)
+	if f.damage != nil && errors.Is(err, io.EOF) {
+		err, f.damage = f.damage, nil
 	}
+	return err
 }
 
 // openContent takes over c.
@@ -107,7 +111,7 @@ func openContent(name string, c content, allowArchive bool) (inputs []*Input, er
 		in := &Input{Name: name, closer: c}
 		file, openErr := etlread.Open(c, c.size)
 		if openErr == nil {
-			in.Header, in.timeline, in.next = &file.Header, &file.Timeline, file.Next
+			in.Header, in.timeline, in.entries = &file.Header, &file.Timeline, file
 			return []*Input{in}, nil
 		}
 		err = in.name(openErr)

@@ -115,6 +115,14 @@ func Measure(data []byte) (size int, stamp int64) {
 	return size, int64(le.Uint64(data[stampAt:]))
 }
 
+// MeasureEvent is Measure for a 64-bit event record alone, and inlines.
+func MeasureEvent(data []byte) (size int, stamp int64) {
+	if len(data) < EventHeaderSize || le.Uint16(data[2:]) != TypeEvent64|typedMarker<<8 || le.Uint16(data) < EventHeaderSize {
+		return 0, NoStamp
+	}
+	return int(le.Uint16(data)), int64(le.Uint64(data[StampAt:]))
+}
+
 // A Record is any record, taken apart. Its slices point into the buffer.
 type Record struct {
 	// Identity holds the GUID and the descriptor, laid out as in an event header.
@@ -181,6 +189,29 @@ func (r *Record) Parse(data []byte) {
 	case Unknown:
 		r.Payload = data
 	}
+}
+
+// Like is Parse for a record that differs from the last one parsed only in its thread,
+// stamp, activity and payload; shape is a copy of that one's Shape. For any other
+// record it does nothing and reports false.
+func (r *Record) Like(shape, data []byte) bool {
+	if len(shape) < EventHeaderSize || len(data) < len(shape) || le.Uint32(data[2:]) != le.Uint32(shape[2:]) ||
+		[16]byte(data[ProviderAt:]) != [16]byte(r.Identity[:]) || [16]byte(data[DescriptorAt:]) != [16]byte(r.Identity[16:]) ||
+		string(data[EventHeaderSize:len(shape)]) != string(shape[EventHeaderSize:]) {
+		return false
+	}
+	r.TID, r.PID, r.Activity = le.Uint32(data[ThreadAt:]), le.Uint32(data[ProcessAt:]), etw.GUID(data[ActivityAt:])
+	r.Payload = data[len(shape):]
+	return true
+}
+
+// Shape returns the part of data, which r was parsed from, that Like compares. It is
+// nil unless that part says nothing of this record alone.
+func (r *Record) Shape(data []byte) []byte {
+	if r.Kind != Event || r.BadItems || r.Related != nil || r.SID != nil || r.Stack != nil {
+		return nil
+	}
+	return data[:len(data)-len(r.Payload)]
 }
 
 func (r *Record) parseItems() {

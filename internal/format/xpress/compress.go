@@ -5,66 +5,138 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"unsafe"
 )
 
 const hashBits = 12
 
-// A Compressor holds a table to reuse. The zero value is ready.
-type Compressor struct {
+// An Encoder compresses one input from start to end. The caller says what it knows
+// to repeat, and has the rest searched or taken as it is. The zero value is ready for Begin.
+type Encoder struct {
+	src     []byte
+	written int // of src
+
+	out      []byte
+	base     unsafe.Pointer // of out, which has room for the worst case
+	at       uintptr
+	flags    uint64
+	flagsAt  uintptr
+	free     uintptr // flags left in the word; never 0 between items
+	nibbleAt uintptr // a byte whose high half is unused, or 0
+
 	// Where four bytes were last seen, modulo 65536. Entries left by earlier
 	// input do no harm, as every candidate is compared.
 	recent [1 << hashBits]uint16
 }
 
-// Append appends src, compressed, to dst.
+// Begin starts to append src, compressed, to dst.
+func (e *Encoder) Begin(dst, src []byte) {
+	e.out = slices.Grow(dst, len(src)+len(src)/8+4*wordFlags)
+	e.src, e.written, e.base = src, 0, unsafe.Pointer(unsafe.SliceData(e.out))
+	e.flagsAt, e.at, e.free, e.nibbleAt = uintptr(len(dst)), uintptr(len(dst))+4, wordFlags, 0
+}
+
+// Finish takes the rest as it is, and returns dst.
+func (e *Encoder) Finish() []byte {
+	e.Repeat(len(e.src), 0, 0)
+	// The unused flags are set: a match with no bytes left ends the stream.
+	binary.LittleEndian.PutUint32(e.out[e.flagsAt:e.flagsAt+4], uint32(e.flags<<e.free|(1<<e.free-1)))
+	return e.out[:e.at]
+}
+
+// Repeat takes the input up to start as it is, and then length bytes as a copy of
+// those distance before. length is 0, or at least MinMatch.
 //
-// Trace records mostly repeat the one before, so it first tries the distance of
-// the last match, and takes ever longer strides through bytes that do not match.
-func (c *Compressor) Append(dst, src []byte) []byte {
-	dst = slices.Grow(dst, len(src)+len(src)/8+2*wordFlags)
-	e := emitter{out: dst[:cap(dst)], flagsAt: len(dst), at: len(dst) + 4, free: wordFlags}
-	written, repeat := 0, 1
-	for at, misses := 1, 0; at+8 <= len(src); {
+//go:nocheckptr
+func (e *Encoder) Repeat(start, length, distance int) {
+	literals := e.src[e.written:start:cap(e.src)]
+	_ = e.src[start : start+length : len(e.src)] // with Begin, this bounds all that is written
+	e.written = start + length
+	base, at, flags, free := e.base, e.at, e.flags, e.free
+
+	for len(literals) > 0 {
+		run := min(uintptr(len(literals)), free)
+		to, from := unsafe.Add(base, at), unsafe.Pointer(&literals[0])
+		if cap(literals) >= wordFlags {
+			move16(to, from, 0)
+			move16(to, from, 16)
+		} else {
+			for i := range run {
+				*(*byte)(unsafe.Add(to, i)) = literals[i]
+			}
+		}
+		literals, at, flags = literals[run:], at+run, flags<<(run&63)
+		if free -= run; free == 0 {
+			*(*uint32)(unsafe.Add(base, e.flagsAt)) = uint32(flags)
+			e.flagsAt, at, free = at, at+4, wordFlags
+		}
+	}
+
+	if length >= MinMatch {
+		length -= MinMatch
+		*(*uint16)(unsafe.Add(base, at)) = uint16((distance-1)<<3 | min(length, 7))
+		if at += 2; length >= 7 {
+			if nibble := byte(min(length-7, 15)); e.nibbleAt == 0 {
+				*(*byte)(unsafe.Add(base, at)) = nibble
+				e.nibbleAt, at = at, at+1
+			} else {
+				*(*byte)(unsafe.Add(base, e.nibbleAt)) |= nibble << 4
+				e.nibbleAt = 0
+			}
+			tail := (*uint64)(unsafe.Add(base, at))
+			switch extra := length - 7 - 15; {
+			case extra < 0:
+			case extra < 255:
+				*tail, at = uint64(extra), at+1
+			case length <= math.MaxUint16:
+				*tail, at = 255|uint64(length)<<8, at+3
+			default:
+				*tail, at = 255|uint64(length)<<24, at+7
+			}
+		}
+		if flags, free = flags<<1|1, free-1; free == 0 {
+			*(*uint32)(unsafe.Add(base, e.flagsAt)) = uint32(flags)
+			e.flagsAt, at, free = at, at+4, wordFlags
+		}
+	}
+	e.at, e.flags, e.free = at, flags, free
+}
+
+// Search looks for repeats from start to end, and returns how many bytes they cover.
+// It tries the likely distance first, and takes ever longer strides where nothing matches.
+func (e *Encoder) Search(start, end, likely int) (covered int) {
+	src := e.src[:end]
+	for at, misses := max(start, e.written), 0; at+4 <= end; {
 		word := load32(src, at)
-		slot := &c.recent[word*0x9e3779b1>>(32-hashBits)]
+		slot := &e.recent[word*0x9e3779b1>>(32-hashBits)]
 		distance := int(uint16(at) - *slot)
 		*slot = uint16(at)
-		if load32(src, at-repeat) == word {
-			distance = repeat
-		} else if uint(distance-1) >= uint(min(at, maxDistance)) || load32(src, at-distance) != word {
+		if reaches(at, likely) && load32(src, at-likely) == word {
+			distance = likely
+		} else if !reaches(at, distance) || load32(src, at-distance) != word {
 			misses++
-			at += 1 + min(misses>>1, 15)
+			at += 1 + min(misses>>3, 15)
 			continue
 		}
 
-		end := at + 4 + commonPrefix(src[at+4:], src[at+4-distance:])
-		for at > written && at > distance && src[at-1] == src[at-1-distance] {
+		stop := at + 4 + commonPrefix(src[at+4:], src[at+4-distance:])
+		for at > e.written && at > distance && src[at-1] == src[at-1-distance] {
 			at--
 		}
-		e.literals(src, written, at)
-		e.match(distance, end-at)
-		if end-at > 8 {
-			repeat = distance
-		}
-		written, at, misses = end, end+1, 0
+		e.Repeat(at, stop-at, distance)
+		covered, at, misses = covered+stop-at, stop, 0
 	}
-	e.literals(src, written, len(src))
-	return e.finish()
+	return covered
 }
+
+func reaches(at, distance int) bool { return uint(distance-1) < uint(min(at, MaxDistance)) }
 
 func load32(data []byte, at int) uint32 { return binary.LittleEndian.Uint32(data[at : at+4]) }
 
 // commonPrefix needs earlier to be at least as long as text.
 func commonPrefix(text, earlier []byte) (n int) {
-	earlier = earlier[:len(text)]
-	for ; n+32 <= len(text); n += 32 {
-		a, b := (*[32]byte)(text[n:]), (*[32]byte)(earlier[n:])
-		if differ(a[:], b[:])|differ(a[8:], b[8:])|differ(a[16:], b[16:])|differ(a[24:], b[24:]) != 0 {
-			break
-		}
-	}
 	for ; n+8 <= len(text); n += 8 {
-		if difference := differ(text[n:n+8], earlier[n:n+8]); difference != 0 {
+		if difference := binary.LittleEndian.Uint64(text[n:]) ^ binary.LittleEndian.Uint64(earlier[n:]); difference != 0 {
 			return n + bits.TrailingZeros64(difference)/8
 		}
 	}
@@ -72,71 +144,4 @@ func commonPrefix(text, earlier []byte) (n int) {
 		n++
 	}
 	return n
-}
-
-func differ(a, b []byte) uint64 { return binary.LittleEndian.Uint64(a) ^ binary.LittleEndian.Uint64(b) }
-
-// An emitter writes items into room that is known to be enough.
-type emitter struct {
-	out      []byte
-	at       int
-	flags    uint64
-	flagsAt  int
-	free     int // flags left in the word; never 0 between items
-	nibbleAt int // a byte whose high half is unused, or 0
-}
-
-func (e *emitter) addFlags(count int, value uint64) {
-	e.flags = e.flags<<(count&63) | value
-	if e.free -= count; e.free == 0 {
-		binary.LittleEndian.PutUint32(e.out[e.flagsAt:], uint32(e.flags))
-		e.flagsAt, e.at, e.free = e.at, e.at+4, wordFlags
-	}
-}
-
-func (e *emitter) literals(src []byte, from, to int) {
-	for from < to {
-		run := min(to-from, e.free)
-		if from+wordFlags <= len(src) {
-			out, in := (*[32]byte)(e.out[e.at:]), (*[32]byte)(src[from:])
-			*(*[16]byte)(out[:]) = *(*[16]byte)(in[:])
-			*(*[16]byte)(out[16:]) = *(*[16]byte)(in[16:])
-		} else {
-			copy(e.out[e.at:], src[from:from+run])
-		}
-		e.at, from = e.at+run, from+run
-		e.addFlags(run, 0)
-	}
-}
-
-func (e *emitter) match(distance, length int) {
-	length -= minMatch
-	out := binary.LittleEndian.AppendUint16(e.out[:e.at], uint16((distance-1)<<3|min(length, 7)))
-	if length >= 7 {
-		nibble := byte(min(length-7, 15))
-		if e.nibbleAt == 0 {
-			e.nibbleAt = len(out)
-			out = append(out, nibble)
-		} else {
-			out[e.nibbleAt] |= nibble << 4
-			e.nibbleAt = 0
-		}
-		switch extra := length - 7 - 15; {
-		case extra < 0:
-		case extra < 255:
-			out = append(out, byte(extra))
-		case length <= math.MaxUint16:
-			out = binary.LittleEndian.AppendUint16(append(out, 255), uint16(length))
-		default:
-			out = binary.LittleEndian.AppendUint32(append(out, 255, 0, 0), uint32(length))
-		}
-	}
-	e.at = len(out)
-	e.addFlags(1, 1)
-}
-
-// finish sets the unused flags: a match with no bytes left ends the stream.
-func (e *emitter) finish() []byte {
-	binary.LittleEndian.PutUint32(e.out[e.flagsAt:], uint32(e.flags<<e.free|(1<<e.free-1)))
-	return e.out[:e.at]
 }

@@ -8,79 +8,136 @@ package xpress
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
+// Limits of a match.
 const (
-	minMatch    = 3
-	maxDistance = 1 << 13
-	wordFlags   = 32
+	MinMatch    = 3
+	MaxDistance = 1 << 13
 )
+
+const wordFlags = 32
+
+// move16 goes through a variable, so that Go need not fear an overlap and make a call.
+func move16(dst, src unsafe.Pointer, offset uintptr) {
+	block := *(*[2]uint64)(unsafe.Add(src, offset))
+	*(*[2]uint64)(unsafe.Add(dst, offset)) = block
+}
 
 // Expand fills dst from src, and returns how many bytes it could. That is fewer
 // than len(dst) if src is cut or damaged, and the rest of dst is then undefined.
 func Expand(dst, src []byte) int {
-	in, out := 0, 0
-	sharedNibble := -1
-	for in+4 <= len(src) {
-		// The bit below the flags ends a run of literals at the end of the word.
-		flags := uint64(binary.LittleEndian.Uint32(src[in:]))<<32 | 1<<31
-		in += 4
-		for {
-			run := bits.LeadingZeros64(flags)
-			if in+wordFlags <= len(src) && out+wordFlags <= len(dst) {
-				*(*[16]byte)(dst[out:]) = *(*[16]byte)(src[in:])
-				*(*[16]byte)(dst[out+16:]) = *(*[16]byte)(src[in+16:])
-			} else if n := copy(dst[out:], src[in:min(in+run, len(src))]); n < run {
-				return out + n
-			}
-			in, out = in+run, out+run
-			if flags <<= run + 1; flags == 0 {
-				break
-			}
-
-			if in+2 > len(src) {
-				return out
-			}
-			match := int(binary.LittleEndian.Uint16(src[in:]))
-			distance, length := match>>3+1, match&7
-			in += 2
-			if length == 7 {
-				nibble := sharedNibble
-				if sharedNibble = -1; nibble < 0 {
-					if in == len(src) {
-						return out
-					}
-					nibble, sharedNibble = int(src[in]&15), int(src[in]>>4)
-					in++
-				}
-				if length += nibble; nibble == 15 {
-					var size int
-					if length, size = longLength(src[in:]); size == 0 {
-						return out
-					}
-					in += size
-				}
-			}
-			if distance > out {
-				return out
-			}
-
-			end := out + min(length+minMatch, len(dst)-out)
-			if from := out - distance; distance >= 16 && end-out <= 32 && out+32 <= len(dst) {
-				*(*[16]byte)(dst[out:]) = *(*[16]byte)(dst[from:])
-				*(*[16]byte)(dst[out+16:]) = *(*[16]byte)(dst[from+16:])
-				out = end
-			} else {
-				for out < end {
-					out += copy(dst[out:end], dst[from:out])
-				}
-			}
-			if out == len(dst) {
-				return out
-			}
+	d := decoder{nibble: -1}
+	for d.out < len(dst) {
+		if d.quickly(dst, src); !d.carefully(dst, src) {
+			break
 		}
 	}
-	return out
+	return d.out
+}
+
+type decoder struct {
+	in, out int
+	flags   uint64 // from the top, then a 1 that ends a run of literals with the word; 0 between words
+	nibble  int    // the unused half of a length's byte, or -1
+}
+
+// Margins within which quickly need not look at either end: for a word, a run of
+// literals, a short match, and the blocks that they are moved in.
+const (
+	inMargin  = 4 + wordFlags + 4
+	outMargin = wordFlags + 255 + 25 + 32
+)
+
+// quickly does the common items, while they are far from the ends. It stops
+// before any other.
+//
+//go:nocheckptr
+func (d *decoder) quickly(dst, src []byte) {
+	from, to := unsafe.Pointer(unsafe.SliceData(src)), unsafe.Pointer(unsafe.SliceData(dst))
+	in, out, flags, nibble := d.in, d.out, d.flags, d.nibble
+	for inEnd, outEnd := len(src)-inMargin, len(dst)-outMargin; in < inEnd && out < outEnd; {
+		if flags == 0 {
+			flags, in = uint64(*(*uint32)(unsafe.Add(from, in)))<<32|1<<31, in+4
+		}
+		run := bits.LeadingZeros64(flags | 1)
+		move16(unsafe.Add(to, out), unsafe.Add(from, in), 0)
+		move16(unsafe.Add(to, out), unsafe.Add(from, in), 16)
+		if in, out, flags = in+run, out+run, flags<<(run&63); flags<<1 == 0 {
+			flags = 0
+			continue
+		}
+
+		item := int(*(*uint32)(unsafe.Add(from, in)) & 0x7fffffff)
+		distance, length, size, left := item>>3&(MaxDistance-1)+1, item&7, 2, nibble
+		if length == 7 {
+			more := nibble
+			if left = -1; nibble < 0 {
+				more, left, size = item>>16&15, item>>20&15, 3
+			}
+			if length += more; more == 15 {
+				extra := int(*(*byte)(unsafe.Add(from, in+size)))
+				if length, size = length+extra, size+1; extra == 255 {
+					break
+				}
+			}
+		}
+		if length += MinMatch; distance > out || distance < 16 && distance < length {
+			break
+		}
+		target := unsafe.Add(to, out)
+		for at, source := uintptr(0), unsafe.Add(target, -distance); at < uintptr(length); at += 32 {
+			move16(target, source, at)
+			move16(target, source, at+16)
+		}
+		in, out, flags, nibble = in+size, out+length, flags<<1, left
+	}
+	d.in, d.out, d.flags, d.nibble = in, out, flags, nibble
+}
+
+// carefully does one run of literals and the match after it, and reports whether it could.
+func (d *decoder) carefully(dst, src []byte) bool {
+	if d.flags == 0 {
+		if d.in+4 > len(src) {
+			return false
+		}
+		d.flags, d.in = uint64(binary.LittleEndian.Uint32(src[d.in:]))<<32|1<<31, d.in+4
+	}
+	run := bits.LeadingZeros64(d.flags)
+	n := copy(dst[d.out:], src[d.in:min(d.in+run, len(src))])
+	if d.in, d.out, d.flags = d.in+n, d.out+n, d.flags<<(run+1); n < run || d.flags == 0 {
+		return n == run
+	}
+
+	if d.in+2 > len(src) {
+		return false
+	}
+	item := int(binary.LittleEndian.Uint16(src[d.in:]))
+	distance, length := item>>3+1, item&7
+	if d.in += 2; length == 7 {
+		more := d.nibble
+		if d.nibble = -1; more < 0 {
+			if d.in == len(src) {
+				return false
+			}
+			more, d.nibble, d.in = int(src[d.in]&15), int(src[d.in]>>4), d.in+1
+		}
+		if length += more; more == 15 {
+			var size int
+			if length, size = longLength(src[d.in:]); size == 0 {
+				return false
+			}
+			d.in += size
+		}
+	}
+	if distance > d.out {
+		return false
+	}
+	for from, end := d.out-distance, d.out+min(length+MinMatch, len(dst)-d.out); d.out < end; {
+		d.out += copy(dst[d.out:end], dst[from:d.out])
+	}
+	return true
 }
 
 // longLength reads what follows a nibble of 15. Its size is 0 if it is cut.

@@ -14,6 +14,12 @@ var specified = map[string]string{
 	strings.Repeat("abc", 100):   "ffffff1f61626317000fff2601",
 }
 
+func compress(e *Encoder, dst, src []byte) []byte {
+	e.Begin(dst, src)
+	e.Search(0, len(src), 1)
+	return e.Finish()
+}
+
 func TestSpecifiedExamples(t *testing.T) {
 	for plain, packedHex := range specified {
 		packed, _ := hex.DecodeString(packedHex)
@@ -23,7 +29,7 @@ func TestSpecifiedExamples(t *testing.T) {
 		}
 	}
 	const alphabet = "abcdefghijklmnopqrstuvwxyz"
-	if got := hex.EncodeToString(new(Compressor).Append(nil, []byte(alphabet))); got != specified[alphabet] {
+	if got := hex.EncodeToString(compress(new(Encoder), nil, []byte(alphabet))); got != specified[alphabet] {
 		t.Errorf("the alphabet compresses to %s", got)
 	}
 }
@@ -45,10 +51,10 @@ func repetitive(random *rand.Rand) []byte {
 
 func TestRoundTripAndCuts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var compressor Compressor
+	var encoder Encoder
 	for round := range 150 {
 		plain := repetitive(random)
-		packed := compressor.Append([]byte("kept"), plain)[4:]
+		packed := compress(&encoder, []byte("kept"), plain)[4:]
 		got := make([]byte, len(plain))
 		if n := Expand(got, packed); !bytes.Equal(got[:n], plain) {
 			t.Fatalf("round %d: %d of %d bytes came back", round, n, len(plain))
@@ -68,7 +74,7 @@ func FuzzRoundTrip(f *testing.F) {
 		plain := make([]byte, 4096)
 		plain = append(plain[:Expand(plain, data)], data...)
 		got := make([]byte, len(plain))
-		if n := Expand(got, new(Compressor).Append(nil, plain)); !bytes.Equal(got[:n], plain) {
+		if n := Expand(got, compress(new(Encoder), nil, plain)); !bytes.Equal(got[:n], plain) {
 			t.Error("the data changed")
 		}
 	})

@@ -26,6 +26,11 @@ func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []
 	d := decoder{values: dst, rest: payload, pointerSize: pointerSize, limit: len(dst) + 2*l.total + valuesPerByte*len(payload)}
 	for i := range l.fields {
 		done, rest := len(d.values), d.rest
+		if f := &l.fields[i]; f.word && len(rest) >= 8 {
+			d.rest = rest[f.size:]
+			d.values = append(d.values, f.wordValue(rest))
+			continue
+		}
 		if err := d.field(&l.fields[i]); err != nil {
 			return d.values[:done], rest, fmt.Errorf("field %s: %w", l.fields[i].Name, err)
 		}
@@ -34,6 +39,18 @@ func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []
 		}
 	}
 	return d.values, d.rest, nil
+}
+
+// wordValue is the short way for a number, which needs 8 bytes of data to read.
+func (f *Field) wordValue(data []byte) Value {
+	unused := (64 - 8*uint(f.size)) & 63
+	bits := binary.LittleEndian.Uint64(data) << unused
+	if f.kind == Int {
+		bits = uint64(int64(bits) >> unused)
+	} else {
+		bits >>= unused
+	}
+	return Value{Field: f, Kind: f.kind, Data: data[:f.size:f.size], Bits: bits}
 }
 
 type decoder struct {

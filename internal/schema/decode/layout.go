@@ -47,7 +47,8 @@ type Field struct {
 
 	members []Field
 	kind    Kind
-	size    int // of one value; 0 if that varies
+	word    bool // a plain number of up to 8 bytes
+	size    int  // of one value; 0 if that varies
 }
 
 // Compile prepares fields. A name that repeats gets a suffix, from _2.
@@ -67,6 +68,8 @@ func (l *Layout) compile(fields []schema.Field) []Field {
 		}
 		uses[f.Name] = 1
 		compiled[i] = Field{Field: f, PlainName: safetext.IsPlain(f.Name), members: l.compile(f.Members), kind: kindOf(&f), size: storage[f.In].size}
+		c := &compiled[i]
+		c.word = c.Shape == schema.Scalar && !c.Hidden && c.size > 0 && c.size <= 8 && c.kind != Port
 	}
 	l.total += len(fields)
 	return compiled

@@ -43,61 +43,18 @@ type Encoder struct {
 	// length that another goroutine could change between the two.
 	Flat bool
 
-	steps   []step
-	counted []step
-	fixed   int
+	fixed int
+	moves []move
+	lists []move // those of moves that are strings or slices
+	steps []step
 }
 
 func newEncoder(steps []step) *Encoder {
 	e := &Encoder{Flat: true, steps: steps}
 	for _, s := range steps {
-		switch s.op {
-		case copyBytes:
-			e.fixed += int(s.size)
-		case copyCounted:
-			e.fixed += 2
-			e.counted = append(e.counted, s)
-		default:
-			e.Flat = false
-		}
+		e.addMoves(s)
 	}
 	return e
-}
-
-// Size measures a flat value's payload.
-func (e *Encoder) Size(value unsafe.Pointer) int {
-	size := e.fixed
-	for i := range e.counted {
-		size += (*list)(unsafe.Add(value, e.counted[i].offset)).length * int(e.counted[i].size)
-	}
-	return size
-}
-
-// Put writes a flat value's payload, of at most 65535 bytes, to dst.
-//
-//go:nocheckptr
-func (e *Encoder) Put(dst, value unsafe.Pointer) {
-	steps := e.steps
-	for i := range steps {
-		src, size := unsafe.Add(value, steps[i].offset), steps[i].size
-		if steps[i].op == copyCounted {
-			l := (*list)(src)
-			*(*uint16)(dst) = uint16(l.length)
-			dst, src, size = unsafe.Add(dst, 2), l.data, size*uintptr(l.length)
-		}
-		// Most fields are short enough for two moves that overlap.
-		switch {
-		case size-8 <= 8:
-			*(*[8]byte)(dst) = *(*[8]byte)(src)
-			*(*[8]byte)(unsafe.Add(dst, size-8)) = *(*[8]byte)(unsafe.Add(src, size-8))
-		case size-4 < 4:
-			*(*[4]byte)(dst) = *(*[4]byte)(src)
-			*(*[4]byte)(unsafe.Add(dst, size-4)) = *(*[4]byte)(unsafe.Add(src, size-4))
-		default:
-			copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
-		}
-		dst = unsafe.Add(dst, size)
-	}
 }
 
 // maxPayload is where Append gives up: no event can be longer.

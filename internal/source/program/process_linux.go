@@ -18,6 +18,7 @@ type process struct {
 	reader   *ring.Reader
 	lanes    []lane
 	types    []*recordType // by ring.Type
+	forms    []ring.Form   // likewise, of those that need no inspection
 	inspect  func(stages []uint32) Inspector
 	gone     atomic.Bool
 }
@@ -71,14 +72,17 @@ func (p *process) learn(t ring.Type) *recordType {
 	if d.SID {
 		sid = wintype.UnixSID(p.uid)
 	}
-	learned := &recordType{template: etlwrite.NewTemplate(d.Identity, p.pid, sid, d.Traits, d.Metadata)}
+	learned := &recordType{template: etlwrite.NewTemplate(d.Identity, p.pid, sid, d.Traits, d.Metadata).WithStack(d.Stack)}
 	if len(d.Stages) > 0 {
 		learned.inspect = p.inspect(d.Stages)
 	}
 	if missing := int(t) + 1 - len(p.types); missing > 0 {
 		p.types = append(p.types, make([]*recordType, missing)...)
+		p.forms = append(p.forms, make([]ring.Form, missing)...)
 	}
-	p.types[t] = learned
+	if p.types[t] = learned; learned.inspect == nil {
+		p.forms[t].Prefix = learned.template.Prefix()
+	}
 	return learned
 }
 
@@ -90,50 +94,60 @@ type lane struct {
 
 // Drain expands compact records to ETL ones.
 func (l *lane) Drain(until int64, out *session.Output) int64 {
-	r, p := l.LaneReader, l.process
-	var parts etlwrite.Extras
-	for r.Ready() {
-		stamp := r.Stamp + p.shift
-		if stamp > until {
-			return stamp
+	shift := l.process.shift
+	for l.Ready() {
+		if l.Stamp+shift > until {
+			return l.Stamp + shift
 		}
-		var t *recordType
-		if int(r.Type()) < len(p.types) {
-			t = p.types[r.Type()]
-		}
-		if t == nil {
-			t = p.learn(r.Type())
-		}
-		payload, extras, sound := r.Data, (*etlwrite.Extras)(nil), t != nil
-		if flags := r.Flags(); flags != 0 && sound {
-			parts.Activity, parts.Related, payload, parts.Stack, sound = flags.Split(payload)
-			extras = &parts
-		}
-		if !sound {
-			l.discard(out, faultOf(r.Type()))
-			continue
-		}
-
-		size := t.template.Size(len(payload), extras)
-		record, cause := out.Reserve(stamp, size)
-		if record == nil {
-			l.discard(out, cause)
-			continue
-		}
-		t.template.Put(record, stamp, r.ThreadID(), payload, extras)
-		switch {
-		case !r.Advance():
-		case t.inspect == nil:
-			out.Commit(stamp, size)
-		default:
-			if keep, then := t.inspect(record); keep {
-				if out.Commit(stamp, size); then != nil {
-					then(out)
-				}
-			}
+		if l.Flags() != 0 {
+			l.drainOne(out)
+		} else if data, count, last := l.Expand(out.Room(l.Stamp+shift), l.process.forms, until, shift); count > 0 {
+			out.Filled(data, count, last)
+		} else {
+			l.drainOne(out)
 		}
 	}
 	return session.Exhausted
+}
+
+func (l *lane) drainOne(out *session.Output) {
+	p := l.process
+	var t *recordType
+	if int(l.Type()) < len(p.types) {
+		t = p.types[l.Type()]
+	}
+	if t == nil {
+		t = p.learn(l.Type())
+	}
+	var extras etlwrite.Extras
+	var payload []byte
+	var sound bool
+	extras.Activity, extras.Related, payload, extras.Stack, sound = l.Flags().Split(l.Data())
+	if !sound || t == nil {
+		l.discard(out, faultOf(l.Type()))
+		return
+	}
+
+	stamp, size := l.Stamp+p.shift, t.template.Size(len(payload), &extras)
+	record, cause := out.Reserve(stamp, size)
+	if record == nil {
+		l.discard(out, cause)
+		return
+	}
+	t.template.Put(record, stamp, l.ThreadID(), payload, &extras)
+	if !l.Advance() {
+		return
+	}
+	keep, then := true, (func(*session.Output))(nil)
+	if t.inspect != nil {
+		keep, then = t.inspect(record)
+	}
+	if keep {
+		out.Commit(stamp, size)
+	}
+	if then != nil {
+		then(out)
+	}
 }
 
 func faultOf(t ring.Type) loss.Cause {

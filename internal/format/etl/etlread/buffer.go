@@ -76,7 +76,10 @@ func (b *buffer) findRecords(stamp int64) (badAt int) {
 	b.places, badAt = b.places[:0], -1
 	ordered := true
 	for at := 0; at < len(b.body); {
-		size, own := etl.Measure(b.body[at:])
+		size, own := etl.MeasureEvent(b.body[at:])
+		if size == 0 {
+			size, own = etl.Measure(b.body[at:])
+		}
 		if size == 0 || size > len(b.body)-at {
 			if badAt < 0 && isPadding(b.body[at:]) {
 				break

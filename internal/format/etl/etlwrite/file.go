@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/etw/etw/internal/format/etl"
-	"github.com/etw/etw/internal/format/xpress"
 )
 
 // A File lays buffers out as Windows does.
@@ -15,7 +14,7 @@ type File struct {
 
 	out        io.WriterAt
 	sequence   int64
-	compressor xpress.Compressor
+	compressor compressor
 	packed     []byte
 }
 
@@ -52,7 +51,7 @@ func pad(buffer []byte, size int) []byte {
 func (f *File) Pack(buffer []byte, lane int, stamp int64) []byte {
 	h := etl.BufferHeader{Filled: len(buffer), Stamp: stamp, Sequence: f.sequence, Lane: lane}
 	if f.Header.Mode&etl.ModeCompressed != 0 {
-		f.packed = f.compressor.Append(append(f.packed[:0], buffer[:etl.BufferHeaderSize]...), buffer[etl.BufferHeaderSize:])
+		f.packed = f.compressor.compress(append(f.packed[:0], buffer[:etl.BufferHeaderSize]...), buffer[etl.BufferHeaderSize:])
 		if len(f.packed) < f.Header.BufferSize {
 			buffer, h.Flags = f.packed, etl.BufferCompressed
 		}

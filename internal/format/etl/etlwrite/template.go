@@ -36,16 +36,28 @@ func appendItem(dst []byte, itemType, more uint64, head, data []byte) []byte {
 	return append(append(append(dst, head...), data...), zeros[:etl.Align(size)-size]...)
 }
 
+// WithStack returns the template of records that all have this stack.
+func (t Template) WithStack(stack []byte) Template {
+	extras := &Extras{Stack: stack}
+	prefix := make([]byte, t.Size(0, extras))
+	t.putPrefix(prefix, extras)
+	return Template{prefix}
+}
+
+// Prefix is what comes before the payload in a record with no extras, less its
+// size, thread and stamp. It is only lent.
+func (t Template) Prefix() []byte { return t.prefix }
+
 // Extras are the parts that only some records have. Stack is 8-byte addresses.
 type Extras struct{ Activity, Related, Stack []byte }
 
-// Size is that of a record, before alignment. extras may be nil.
+// Size is that of a record, before alignment.
 func (t Template) Size(payload int, extras *Extras) int {
 	size := len(t.prefix) + payload
-	if extras != nil && len(extras.Related) > 0 {
+	if len(extras.Related) > 0 {
 		size += etl.ItemHeaderSize + len(extras.Related)
 	}
-	if extras != nil && len(extras.Stack) > 0 {
+	if len(extras.Stack) > 0 {
 		size += etl.ItemHeaderSize + len(zeros) + len(extras.Stack)
 	}
 	return size
@@ -55,11 +67,7 @@ func (t Template) Size(payload int, extras *Extras) int {
 func (t Template) Put(dst []byte, stamp int64, tid uint32, payload []byte, extras *Extras) {
 	end := etl.Align(len(dst))
 	*(*[8]byte)(dst[end-8 : end]) = zeros
-	if extras == nil {
-		copy(dst, t.prefix)
-	} else {
-		t.putPrefix(dst, extras)
-	}
+	t.putPrefix(dst, extras)
 	copy(dst[len(dst)-len(payload):], payload)
 	header := (*[etl.EventHeaderSize]byte)(dst)
 	le.PutUint16(header[:], uint16(len(dst)))
@@ -81,7 +89,8 @@ func (t Template) putPrefix(dst []byte, extras *Extras) {
 }
 
 // Record returns a whole record, padded.
-func (t Template) Record(stamp int64, tid uint32, payload []byte, extras *Extras) []byte {
+func (t Template) Record(stamp int64, tid uint32, payload []byte) []byte {
+	extras := &Extras{}
 	size := t.Size(len(payload), extras)
 	record := make([]byte, etl.Align(size))
 	t.Put(record[:size], stamp, tid, payload, extras)

@@ -1,0 +1,91 @@
+//go:build linux
+
+// Bench measures etw beside LTTng, each pair interleaved, and prints the ratios.
+// It needs lttng-tools, liblttng-ust-dev, babeltrace2 and a C compiler.
+//
+//	go run ./bench [-rounds N] [-events N] [-large] [BENCHMARK...]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"slices"
+)
+
+var (
+	rounds = flag.Int("rounds", 5, "runs of each side; the median is shown")
+	events = flag.Int("events", 10_000_000, "events in a run")
+	large  = flag.Bool("large", false, "also read a trace ten times that size")
+)
+
+var benchmarks = []struct {
+	name string
+	run  func(*lab)
+}{
+	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack},
+	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram},
+}
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	if flag.Arg(0) == consumeArgument {
+		consume(flag.Arg(1))
+		return
+	}
+	l := newLab()
+	defer l.close()
+	fmt.Printf("%-52s %11s %11s %8s  %s\n", "", "etw", "peer", "ratio", "target")
+	for _, b := range benchmarks {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), b.name) {
+			b.run(l)
+		}
+	}
+}
+
+// check panics, so that the lab is cleared away.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// A measure is one run's figures, by name.
+type measure map[string]float64
+
+// interleave runs the sides in turn, and returns each one's medians.
+func interleave(rounds int, sides ...func() measure) []measure {
+	runs := make([][]measure, len(sides))
+	for range rounds {
+		for i, side := range sides {
+			runs[i] = append(runs[i], side())
+		}
+	}
+	medians := make([]measure, len(sides))
+	for i := range sides {
+		medians[i] = measure{}
+		for name := range runs[i][0] {
+			var values []float64
+			for _, run := range runs[i] {
+				values = append(values, run[name])
+			}
+			slices.Sort(values)
+			medians[i][name] = values[len(values)/2]
+		}
+	}
+	return medians
+}
+
+func report(what string, ours, peer, ratio float64, target string) {
+	fmt.Printf("%-52s %11.2f %11.2f %7.2fx  %s\n", what, ours, peer, ratio, target)
+}
+
+func reportAlone(what string, ours float64, target string) {
+	fmt.Printf("%-52s %11.2f %11s %8s  %s\n", what, ours, "", "", target)
+}

@@ -1,0 +1,118 @@
+//go:build linux
+
+// Writer is the benchmark's traced program. bench/lttng has its twin.
+//
+//	writer disabled|enabled|deep THREADS EVENTS
+//	writer paced 1 EVENTS
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/provider"
+)
+
+type fields struct {
+	Counter int32
+	Value   int64
+	Text    string
+}
+
+var (
+	sample = provider.NewEvent[fields](provider.Register("Bench"), "Sample", etw.Descriptor{Level: etw.LevelInfo})
+	texts  [1000]string
+)
+
+func next(x uint64) uint64 {
+	x ^= x << 13
+	x ^= x >> 7
+	return x ^ x<<17
+}
+
+//go:noinline
+func disabled(_ uint64, events int) {
+	for i := range events {
+		sample.Write(fields{int32(i), int64(i), texts[0]})
+	}
+}
+
+//go:noinline
+func enabled(x uint64, events int) {
+	for i := range events {
+		x = next(x)
+		sample.Write(fields{int32(i), int64(x), texts[x>>32*uint64(len(texts))>>32]})
+	}
+}
+
+// deep writes with 16 frames on the stack.
+func deep(x uint64, events int) { descend(x, events) }
+
+//go:noinline
+func descend(x uint64, events int) {
+	if runtime.Callers(0, make([]uintptr, 32)) >= 16 { // it counts itself in place of enabled
+		enabled(x, events)
+		return
+	}
+	descend(x, events)
+}
+
+func paced(x uint64, events int) {
+	for range events {
+		x = next(x)
+		time.Sleep(time.Duration(x % uint64(30*time.Millisecond)))
+		sample.Write(fields{})
+	}
+}
+
+func threadCPU() int64 {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now); err != nil {
+		log.Fatal(err)
+	}
+	return now.Nano()
+}
+
+func main() {
+	args := append(os.Args[1:], "", "", "")
+	work := map[string]func(uint64, int){"disabled": disabled, "enabled": enabled, "deep": deep, "paced": paced}[args[0]]
+	threads, _ := strconv.Atoi(args[1])
+	events, _ := strconv.Atoi(args[2])
+	if work == nil || sample.Enabled() == (args[0] == "disabled") {
+		log.Fatalf("the event is not %q", args[0])
+	}
+	x := uint64(1)
+	for i := range texts {
+		text := make([]byte, 16)
+		for j := range text {
+			x = next(x)
+			text[j] = 'a' + byte(x%26)
+		}
+		texts[i] = string(text)
+	}
+
+	var before, after runtime.MemStats
+	var cpu atomic.Int64
+	var workers sync.WaitGroup
+	runtime.ReadMemStats(&before)
+	for i := range threads {
+		workers.Go(func() {
+			runtime.LockOSThread()
+			start := threadCPU()
+			work(0x9e3779b97f4a7c15*uint64(i+1), events)
+			cpu.Add(threadCPU() - start)
+		})
+	}
+	workers.Wait()
+	runtime.ReadMemStats(&after)
+	fmt.Printf(`{"cpu_ns":%d,"allocations":%d}`+"\n", cpu.Load(), after.Mallocs-before.Mallocs)
+}

@@ -1,0 +1,97 @@
+package etlwrite
+
+import (
+	"math/bits"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/xpress"
+)
+
+// A compressor knows that an event record repeats the last of its kind in all but
+// its stamp and payload, and so seldom has to search.
+type compressor struct {
+	xpress.Encoder
+	kinds [1 << kindBits]kind
+}
+
+const kindBits = 7
+
+// A kind is the records whose metadata hash alike. All that is taken from it is checked.
+type kind struct {
+	at      int // of the last one
+	resting int // payloads to leave unsearched, as the last search was not worth it
+}
+
+// rest is how many that is.
+const rest = 31
+
+func (c *compressor) compress(dst, records []byte) []byte {
+	c.Begin(dst, records)
+	for i := range c.kinds {
+		c.kinds[i].at = -xpress.MaxDistance - 1
+	}
+	for at, taken := 0, 0; at < len(records); {
+		size, prefix, hash := outline(records[at:])
+		k := &c.kinds[hash*0x9e3779b97f4a7c15>>(64-kindBits)]
+		distance, payload, end := at-k.at, at+prefix, at+size
+		k.at = at
+		if prefix == 0 || distance > xpress.MaxDistance ||
+			string(records[at+etl.ProviderAt:payload]) != string(records[at+etl.ProviderAt-distance:payload-distance]) {
+			c.Search(at, end, distance)
+			at, taken = etl.Align(end), end
+			continue
+		}
+
+		c.repeatHeader(records, at, taken, prefix, distance)
+		if taken = payload; k.resting > 0 {
+			k.resting--
+		} else if taken = end; 3*c.Search(payload, end, distance) < end-payload {
+			k.resting = rest
+		}
+		at = etl.Align(end)
+	}
+	return c.Finish()
+}
+
+// repeatHeader needs the bytes from the provider to the payload to be those at
+// distance. Nothing from taken on has been encoded.
+func (c *compressor) repeatHeader(records []byte, at, taken, prefix, distance int) {
+	header, earlier := (*[etl.ProviderAt]byte)(records[at:]), (*[etl.ProviderAt]byte)(records[at-distance:])
+	differ := func(offset int) uint64 { return le.Uint64(header[offset:]) ^ le.Uint64(earlier[offset:]) }
+
+	start, end := at, at+etl.StampAt
+	if differ(etl.ThreadAt) != 0 {
+		end = at + etl.ThreadAt
+	}
+	if first := differ(0); first != 0 {
+		start += (bits.Len64(first) + 7) / 8
+	} else if at-distance >= 8 { // the padding before is likely the same too
+		same := bits.LeadingZeros64(le.Uint64(records[at-8:])^le.Uint64(records[at-8-distance:])) / 8
+		start = max(at-same, taken)
+	}
+	if end-start >= xpress.MinMatch {
+		c.Repeat(start, end-start, distance)
+	}
+	// Two bytes of the stamp always count as changed, which keeps branches predictable.
+	start = at + etl.StampAt + (bits.Len64(differ(etl.StampAt)|0x100)+7)/8
+	c.Repeat(start, at+prefix-start, distance)
+}
+
+// outline measures the record that data starts with, and the part of an event record
+// before its payload. The hash tells kinds of event apart, mostly.
+func outline(data []byte) (size, prefix int, hash uint64) {
+	if len(data) < etl.EventHeaderSize || data[2] != etl.TypeEvent64 || data[3] != etl.EventMarker {
+		if size, _ = etl.Measure(data); size == 0 {
+			size = len(data)
+		}
+		return min(size, len(data)), 0, uint64(size)
+	}
+	size, prefix = min(max(int(le.Uint16(data)), etl.EventHeaderSize), len(data)), etl.EventHeaderSize
+	hash = le.Uint64(data[etl.ProviderAt:]) + le.Uint64(data[etl.DescriptorAt:])
+	for more := data[etl.EventFlagsAt]&etl.EventHasItems != 0; more && prefix+24 <= size; {
+		item := (*[24]byte)(data[prefix:])
+		hash = bits.RotateLeft64(hash, 9) ^ le.Uint64(item[8:]) + le.Uint64(item[16:])
+		prefix, more = prefix+max(int(le.Uint16(item[:])), etl.ItemHeaderSize), item[4]&1 != 0
+	}
+	return size, min(prefix, size), hash
+}

@@ -1,0 +1,66 @@
+package ring
+
+import "unsafe"
+
+// A Form is what a kind of record expands to: Prefix, then the payload, then zeros
+// to a multiple of 8. The prefix is a multiple of 8 long, and starts with a 16-bit
+// size; it has a 32-bit thread id at 8 and a stamp at 16, as an ETL event header does.
+type Form struct{ Prefix []byte }
+
+const (
+	formThreadAt = 8
+	formStampAt  = 16
+)
+
+// Expand is Advance and the copying between, for the common case, in one loop. It
+// adds shift to stamps, and appends records up to until to dst. It stops, perhaps
+// at once, before one that has flags or no form, does not fit, or ends a run.
+//
+//go:nocheckptr
+func (l *LaneReader) Expand(dst []byte, forms []Form, until, shift int64) (_ []byte, count uint64, last int64) {
+	if l.linked || cap(dst)-len(dst) <= Slack {
+		return dst, 0, 0
+	}
+	in := unsafe.Pointer(&l.reader.chunks[l.offset])
+	inRoom := chunkRoom - l.offset%ChunkSize
+	out := unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), len(dst))
+	outRoom := uint64(min(cap(dst)-len(dst), 1<<16) - Slack)
+	word, stamp := l.word, l.Stamp
+
+	inStart, outStart := inRoom, outRoom
+	for stamp+shift <= until && count+1 < l.left && Tag(word)&flagsMask == 0 {
+		t, size := int(Type(word>>typeShift)), word&0xffff
+		if t >= len(forms) {
+			break
+		}
+		prefix, step := forms[t].Prefix, padded(size)
+		grown := step - HeaderSize + uint64(len(prefix))
+		if len(prefix) == 0 || grown > outRoom || step+HeaderSize > inRoom {
+			break
+		}
+		next := *(*Header)(unsafe.Add(in, step))
+		if nextSize := next.word & 0xffff; nextSize < HeaderSize || step+nextSize > inRoom ||
+			Tag(next.word)&unknownFlags != 0 || next.Stamp < stamp || next.Stamp > l.latest {
+			break
+		}
+
+		copy(unsafe.Slice((*byte)(out), len(prefix)), prefix)
+		*(*uint16)(out) = uint16(size - HeaderSize + uint64(len(prefix)))
+		*(*uint32)(unsafe.Add(out, formThreadAt)) = uint32(word >> threadShift)
+		*(*int64)(unsafe.Add(out, formStampAt)) = stamp + shift
+		payload := unsafe.Add(out, len(prefix)-HeaderSize)
+		for at := uint64(HeaderSize); at < size; at += 16 {
+			*(*Header)(unsafe.Add(payload, at)) = *(*Header)(unsafe.Add(in, at))
+		}
+		*(*uint64)(unsafe.Add(payload, size)) = 0
+		if *(*uint64)(in) != word {
+			break
+		}
+
+		in, inRoom, out, outRoom = unsafe.Add(in, step), inRoom-step, unsafe.Add(out, grown), outRoom-grown
+		count, last, word, stamp = count+1, stamp, next.word, next.Stamp
+	}
+	l.offset, l.consumed, l.left = l.offset+inStart-inRoom, l.consumed+count, l.left-count
+	l.word, l.Stamp = word, stamp
+	return dst[:len(dst)+int(outStart-outRoom)], count, last + shift
+}
