@@ -91,7 +91,7 @@ func newRoot() *cobra.Command {
 	group("Record:", recordCommand(), watchCommand())
 	group("Control:", startCommand(), updateCommand(), pauseCommand(), resumeCommand(), captureStateCommand(),
 		flushCommand(), stopCommand(), sessionsCommand(), providersCommand())
-	group("Read:", infoCommand(), dumpCommand())
+	group("Read:", infoCommand(), dumpCommand(), recoverCommand())
 	root.AddCommand(&cobra.Command{
 		Use: host.Command, Hidden: true, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return host.RunDetached() },

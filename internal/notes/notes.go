@@ -29,7 +29,8 @@ const (
 func record(event string, level etw.Level, fields []schema.Field, stamp int64, pid uint32, payload []byte) []byte {
 	identity := etl.Identity(etw.ProviderGUID(Provider), etw.Descriptor{Channel: tracelogging.Channel, Level: level})
 	template := etlwrite.NewTemplate(identity, pid, nil, tracelogging.Traits(Provider), tracelogging.Metadata(event, fields))
-	return template.Record(stamp, etl.NoID, payload)
+	note := template.Record(stamp, etl.NoID, payload, &etlwrite.Extras{})
+	return note[:etl.Align(len(note))]
 }
 
 // Lost returns the record that says that a process's events were lost. The

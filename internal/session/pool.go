@@ -26,9 +26,16 @@ type Buffer struct {
 	pool  *Pool
 }
 
-// A label lies just before each buffer's data, so that a core dump can be searched
-// for what was not saved: LabelMagic, then the 64-bit length of the data, the
-// header's StartStamp and its StartTime.
+// A Label lies just before each buffer's data, so that a core dump can be searched
+// for what was not saved.
+type Label struct {
+	Magic      [len(LabelMagic)]byte
+	Length     int64 // of the data; 0 while the buffer is free
+	StartStamp int64
+	StartTime  uint64
+}
+
+// What a label starts with, and the room that it takes.
 const (
 	LabelMagic = "etw-pool-buffer1"
 	LabelSize  = 64
@@ -105,9 +112,9 @@ func (p *Pool) take() *Buffer {
 		return b
 	}
 	memory := make([]byte, LabelSize+p.header.BufferSize)
-	label := binary.LittleEndian.AppendUint64(append(memory[:0], LabelMagic...), 0)
-	label = binary.LittleEndian.AppendUint64(label, uint64(p.header.StartStamp))
-	label = binary.LittleEndian.AppendUint64(label, uint64(p.header.StartTime))
+	label, _ := binary.Append(memory[:0], binary.LittleEndian, Label{
+		Magic: [len(LabelMagic)]byte([]byte(LabelMagic)), StartStamp: p.header.StartStamp, StartTime: uint64(p.header.StartTime),
+	})
 	return &Buffer{Data: memory[LabelSize : LabelSize+etl.BufferHeaderSize], label: label, pool: p}
 }
 

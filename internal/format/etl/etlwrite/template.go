@@ -88,11 +88,10 @@ func (t Template) putPrefix(dst []byte, extras *Extras) {
 	copy(dst[len(out):], t.prefix[etl.EventHeaderSize:])
 }
 
-// Record returns a whole record, padded.
-func (t Template) Record(stamp int64, tid uint32, payload []byte) []byte {
-	extras := &Extras{}
+// Record returns a new record, with the capacity to pad it.
+func (t Template) Record(stamp int64, tid uint32, payload []byte, extras *Extras) []byte {
 	size := t.Size(len(payload), extras)
-	record := make([]byte, etl.Align(size))
-	t.Put(record[:size], stamp, tid, payload, extras)
+	record := make([]byte, size, etl.Align(size))
+	t.Put(record, stamp, tid, payload, extras)
 	return record
 }

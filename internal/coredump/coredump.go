@@ -1,0 +1,164 @@
+// Package coredump gets events out of the core dump of a program or a session.
+package coredump
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// Salvage is what a core dump held.
+type Salvage struct {
+	Damage []error // parts that could not be read
+
+	records [][]byte
+	stamp   int64 // what the records' clock read
+	at      time.Time
+}
+
+// Read looks for shared memory, which starts a segment, and for a session's buffers.
+func Read(core io.ReaderAt, size int64) (*Salvage, error) {
+	file, err := elf.NewFile(withoutSections{core})
+	if err != nil || file.Type != elf.ET_CORE {
+		return nil, errors.New("not an ELF core dump")
+	}
+	s, budget := &Salvage{}, size
+	for _, p := range file.Progs {
+		if p.Type != elf.PT_LOAD || p.Flags&elf.PF_W == 0 || p.Filesz == 0 {
+			continue
+		}
+		present := min(p.Filesz, uint64(size)-min(p.Off, uint64(size)))
+		if budget -= int64(present); budget < 0 {
+			return nil, errors.New("the core dump's segments overlap")
+		}
+		if present < p.Filesz && len(s.Damage) == 0 {
+			s.Damage = append(s.Damage, fmt.Errorf("at offset %d: the core dump is cut short", size))
+		}
+		segment := io.NewSectionReader(core, int64(p.Off), int64(present))
+		remnant, err := ring.ReadRemnant(segment)
+		switch {
+		case err != nil:
+			s.Damage = append(s.Damage, fmt.Errorf("at offset %d: %w", p.Off, err))
+		case remnant != nil:
+			s.addRemnant(remnant)
+		default:
+			s.addBuffers(segment)
+		}
+	}
+	// A session's buffers repeat the records that are still in shared memory.
+	slices.SortStableFunc(s.records, func(a, b []byte) int { return cmp.Compare(stampOf(a), stampOf(b)) })
+	s.records = slices.CompactFunc(s.records, func(a, b []byte) bool {
+		return stampOf(a) == stampOf(b) && [4]byte(a[etl.ThreadAt:]) == [4]byte(b[etl.ThreadAt:]) && [4]byte(a[etl.ThreadAt:]) != noThread
+	})
+	return s, nil
+}
+
+var noThread = [4]byte{0xff, 0xff, 0xff, 0xff}
+
+// withoutSections hides the section headers, which gdb puts last and a cut loses first.
+type withoutSections struct{ io.ReaderAt }
+
+func (w withoutSections) ReadAt(data []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(data, offset)
+	for i := int64(0); i < int64(n) && offset+i < 64; i++ {
+		if at := offset + i; at >= 0x28 && at < 0x30 || at >= 0x3c {
+			data[i] = 0
+		}
+	}
+	return n, err
+}
+
+func stampOf(record []byte) int64 { return int64(binary.LittleEndian.Uint64(record[etl.StampAt:])) }
+
+// shiftFor returns what brings stamps of a clock that read stamp at that time onto
+// the first clock met. Within a second, it is the same clock.
+func (s *Salvage) shiftFor(stamp int64, at time.Time) int64 {
+	if s.at.IsZero() {
+		s.stamp, s.at = stamp, at
+	}
+	shift := s.stamp + int64(at.Sub(s.at)) - stamp
+	if time.Duration(shift).Abs() < time.Second {
+		return 0
+	}
+	return shift
+}
+
+func (s *Salvage) addRemnant(r *ring.Remnant) {
+	shift := s.shiftFor(r.StartStamp, time.Unix(0, r.StartUnixNano))
+	templates := map[ring.Type]*etlwrite.Template{}
+	for record := range r.Records {
+		t, known := templates[record.Type]
+		if !known {
+			if d, ok := r.Describe(record.Type); ok {
+				t = new(etlwrite.NewTemplate(d.Identity, r.PID, nil, d.Traits, d.Metadata).WithStack(d.Stack))
+			}
+			templates[record.Type] = t
+		}
+		activity, related, payload, stack, ok := record.Flags.Split(record.Data)
+		extras := &etlwrite.Extras{Activity: activity, Related: related, Stack: stack}
+		if t != nil && ok && t.Size(len(payload), extras) <= etl.MaxRecordSize {
+			s.records = append(s.records, t.Record(record.Stamp+shift, record.ThreadID, payload, extras))
+		}
+	}
+}
+
+func (s *Salvage) addBuffers(segment *io.SectionReader) {
+	window := make([]byte, min(1<<20, segment.Size()))
+	for start := int64(0); start+session.LabelSize < segment.Size(); {
+		n, _ := segment.ReadAt(window, start)
+		found := bytes.Index(window[:n], []byte(session.LabelMagic))
+		if found < 0 {
+			start += int64(max(n-len(session.LabelMagic), session.LabelSize))
+			continue
+		}
+		start += int64(found)
+		start += int64(len(session.LabelMagic) + s.addBuffer(io.NewSectionReader(segment, start, segment.Size()-start)))
+	}
+}
+
+// addBuffer returns how many bytes it has looked at.
+func (s *Salvage) addBuffer(memory *io.SectionReader) int {
+	var label session.Label
+	if binary.Read(memory, binary.LittleEndian, &label) != nil || label.Length <= etl.BufferHeaderSize ||
+		label.Length > min(etl.MaxBufferSize, memory.Size()-session.LabelSize) {
+		return 0
+	}
+	data := make([]byte, label.Length-etl.BufferHeaderSize)
+	n, _ := memory.ReadAt(data, session.LabelSize+etl.BufferHeaderSize)
+	for data = data[:n]; ; {
+		size, stamp := etl.MeasureEvent(data)
+		if size == 0 || etl.Align(size) > len(data) {
+			return n
+		}
+		binary.LittleEndian.PutUint64(data[etl.StampAt:], uint64(stamp+s.shiftFor(label.StartStamp, wintype.FileTime(label.StartTime).Time())))
+		s.records, data = append(s.records, data[:size]), data[etl.Align(size):]
+	}
+}
+
+// Len is the number of records.
+func (s *Salvage) Len() int { return len(s.records) }
+
+// File returns the records, of which there must be some, as an ETL file.
+func (s *Salvage) File() []byte {
+	first := stampOf(s.records[0]) - 1
+	header := etlwrite.NewHeader("recovered", etlwrite.RoomyBufferSize, etl.ModeSequential, first, s.at.Add(time.Duration(first-s.stamp)))
+	image := &etlwrite.Image{}
+	packer, _ := etlwrite.NewPacker(image, header) // an Image cannot fail
+	for _, record := range s.records {
+		_ = packer.Add(record, stampOf(record))
+	}
+	_ = packer.Finish()
+	return image.Bytes
+}

@@ -1,0 +1,76 @@
+package ring
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"unsafe"
+)
+
+// A Remnant is a copy of a region, as a core dump has it.
+type Remnant struct {
+	PID                       uint32
+	StartStamp, StartUnixNano int64
+
+	region
+	types catalogReader
+}
+
+// ReadRemnant reads the region that memory starts with; nil if it starts with none.
+func ReadRemnant(memory *io.SectionReader) (*Remnant, error) {
+	var c control
+	if _, err := memory.ReadAt(unsafe.Slice((*byte)(unsafe.Pointer(&c)), unsafe.Sizeof(c)), 0); err != nil || string(c.magic[:]) != Magic {
+		return nil, nil //nolint:nilerr // too short to be one
+	}
+	g := Geometry{Lanes: int(c.lanes), Chunks: int(c.chunks)}
+	if c.version != Version || g.Check() != nil || int64(g.Size()) > memory.Size() {
+		return nil, errors.New("shared memory that is cut short, damaged or of another version")
+	}
+	copied := make([]byte, g.Size())
+	if _, err := memory.ReadAt(copied, 0); err != nil {
+		return nil, err
+	}
+	r := &Remnant{PID: c.pid, StartStamp: c.startStamp, StartUnixNano: c.startUnixNano, region: viewRegion(copied, g)}
+	r.types.memory = r.catalog
+	return r, nil
+}
+
+// Describe is Reader.Describe.
+func (r *Remnant) Describe(t Type) (Description, bool) { return r.types.describe(t) }
+
+// A Record is one that a Remnant holds.
+type Record struct {
+	Type     Type
+	Flags    Tag
+	ThreadID uint32
+	Stamp    int64
+	Data     []byte
+}
+
+// Records yields every committed record that has not been overwritten, whether the
+// session had read it or not, in no order. A chunk's records end at its link, or
+// at the commit of the lane that has it open.
+func (r *Remnant) Records(yield func(Record) bool) {
+	ends := map[uint64]uint64{}
+	for i := range r.slots {
+		end := commitOffset(r.slots[i].commit)
+		ends[end/ChunkSize] = end % ChunkSize
+	}
+	for number := range uint64(len(r.chunks) / ChunkSize) {
+		chunk := r.chunks[number*ChunkSize:][:chunkRoom]
+		if end, open := ends[number]; open {
+			chunk = chunk[:min(end, chunkRoom)]
+		}
+		for last := r.StartStamp; len(chunk) >= HeaderSize; {
+			word, stamp := binary.LittleEndian.Uint64(chunk), int64(binary.LittleEndian.Uint64(chunk[8:]))
+			size := word & 0xffff
+			if size < HeaderSize || padded(size) > uint64(len(chunk)) || Tag(word)&unknownFlags != 0 || stamp < last {
+				break
+			}
+			if !yield(Record{Type(word >> typeShift), Tag(word) & flagsMask, uint32(word >> threadShift), stamp, chunk[HeaderSize:size]}) {
+				return
+			}
+			chunk, last = chunk[padded(size):], stamp
+		}
+	}
+}
