@@ -89,7 +89,8 @@ func (h *Host) appear(wanted *rendezvous.Config) (err error) {
 		return err
 	}
 	// No program can write before it is told of the session, and so before this.
-	header := etlwrite.NewHeader(h.Name, h.BufferSize, h.logMode(), goruntime.Now(), time.Now())
+	stamp, now := goruntime.Anchor()
+	header := etlwrite.NewHeader(h.Name, h.BufferSize, h.logMode(), stamp, now)
 	header.MaxFileSize = int((h.MaxSize + 1<<20 - 1) >> 20)
 	wanted.ID = h.presence.ID
 	if err = h.presence.Announce(wanted); err == nil {

@@ -70,7 +70,8 @@ func Create(path string, circularSize int64, warn func(error)) (*File, error) {
 		return nil, err
 	}
 	f := &File{warn: warn, extents: extents{file: file, count: 1, limit: int(circularSize / bufferSize)}}
-	f.header = etlwrite.NewHeader(SessionName, bufferSize, mode, goruntime.Now(), time.Now())
+	stamp, now := goruntime.Anchor()
+	f.header = etlwrite.NewHeader(SessionName, bufferSize, mode, stamp, now)
 	f.header.File, f.header.EndTime = filepath.Base(file.Name()), f.header.StartTime
 	f.header.MaxFileSize = int((circularSize + 1<<20 - 1) >> 20)
 	if _, err = etlwrite.Create(file, f.header); err == nil {

@@ -30,20 +30,14 @@ func Attach(fd int, g Geometry, earliest int64, clock func() int64) (*Reader, er
 	if err != nil {
 		return nil, err
 	}
-	r := newReader(memory, g, earliest, clock)
-	r.mapped = memory
-	return r, nil
-}
-
-func newReader(memory []byte, g Geometry, earliest int64, clock func() int64) *Reader {
-	r := &Reader{region: viewRegion(memory, g), Lanes: make([]LaneReader, g.Lanes), clock: clock}
+	r := &Reader{region: viewRegion(memory, g), mapped: memory, Lanes: make([]LaneReader, g.Lanes), clock: clock}
 	r.types.memory = r.catalog
 	for i := range r.Lanes {
 		l := &r.Lanes[i]
 		*l = LaneReader{reader: r, slot: &r.slots[i], offset: uint64(i) * ChunkSize, polled: earliest}
 		l.Stamp = earliest
 	}
-	return r
+	return r, nil
 }
 
 // Describe returns a copy of a type's description, if it is intact.
@@ -61,19 +55,16 @@ func (r *Reader) TakeLost() (lost loss.Counts) {
 	return lost
 }
 
-// Close unmaps the region, and returns the last of the loss. A lane whose final
-// count cannot be read has lost an unknown number of records, counted as one.
-func (r *Reader) Close() loss.Counts {
+// Close unmaps the region, and returns the last of the loss. exact is false if the
+// process overwrote a count and ended without writing it again.
+func (r *Reader) Close() (lost loss.Counts, exact bool) {
+	exact = string(r.control.magic[:]) == Magic
 	for i := range r.Lanes {
 		r.lost[loss.Corrupt] += r.Lanes[i].left
-		if r.Lanes[i].unreadable {
-			r.lost[loss.Corrupt]++
-		}
+		exact = exact && !r.Lanes[i].unreadable
 	}
-	if r.mapped != nil {
-		unmap(r.mapped)
-	}
-	return r.TakeLost()
+	unmap(r.mapped)
+	return r.TakeLost(), exact
 }
 
 // reportProgress lets a waiting writer sleep on until there is room for a while, as

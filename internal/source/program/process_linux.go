@@ -1,6 +1,7 @@
 package program
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"github.com/etw/etw/internal/format/etl/etlwrite"
@@ -19,7 +20,7 @@ type process struct {
 	lanes    []lane
 	types    []*recordType // by ring.Type
 	forms    []ring.Form   // likewise, of those that need no inspection
-	inspect  func(stages []uint32) Inspector
+	source   *Source
 	gone     atomic.Bool
 }
 
@@ -35,7 +36,7 @@ func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fd int) (*p
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pid: uint32(peer.PID), uid: uint32(peer.UID), shift: shift, reader: reader, inspect: s.Inspect}
+	p := &process{pid: uint32(peer.PID), uid: uint32(peer.UID), shift: shift, reader: reader, source: s}
 	for i := range reader.Lanes {
 		p.lanes = append(p.lanes, lane{&reader.Lanes[i], p})
 	}
@@ -54,7 +55,13 @@ func (p *process) poll(now int64, out *session.Output, streams []session.Stream)
 	return streams, complete
 }
 
-func (p *process) close(out *session.Output) { p.report(out, p.reader.Close()) }
+func (p *process) close(out *session.Output) {
+	lost, exact := p.reader.Close()
+	if p.report(out, lost); !exact {
+		out.Lose(p.pid, loss.Corrupt, 0) // the trace says so, though it cannot say how many
+		p.source.Warn(fmt.Errorf("process %d overwrote its shared memory, and may have lost more events than are counted", p.pid))
+	}
+}
 
 func (p *process) report(out *session.Output, lost loss.Counts) {
 	for cause, count := range lost.All {
@@ -74,7 +81,7 @@ func (p *process) learn(t ring.Type) *recordType {
 	}
 	learned := &recordType{template: etlwrite.NewTemplate(d.Identity, p.pid, sid, d.Traits, d.Metadata).WithStack(d.Stack)}
 	if len(d.Stages) > 0 {
-		learned.inspect = p.inspect(d.Stages)
+		learned.inspect = p.source.Inspect(d.Stages)
 	}
 	if missing := int(t) + 1 - len(p.types); missing > 0 {
 		p.types = append(p.types, make([]*recordType, missing)...)

@@ -25,7 +25,7 @@ type Options struct {
 
 	// Inspect returns what looks into events that rules with these stages take.
 	Inspect func(stages []uint32) Inspector
-	// These are called with the source locked.
+	// These may be called with the source locked.
 	Registered func(pid int, provider rendezvous.Provider)
 	Warn       func(error)
 }

@@ -1,0 +1,82 @@
+package controller_test
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/consumer"
+	"github.com/etw/etw/controller"
+)
+
+func start(t *testing.T, config controller.Config) *controller.Session {
+	s, err := controller.Start(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = s.Stop() })
+	return s
+}
+
+func TestErrorsCanBeToldApart(t *testing.T) {
+	t.Setenv("ETW_RUNTIME_DIR", t.TempDir())
+	file := filepath.Join(t.TempDir(), "t.etl")
+	own := start(t, controller.Config{Name: "One", File: file})
+	attached, err := controller.Attach("one")
+	if err != nil {
+		t.Fatal(err)
+	}
+	second := func(_ any, err error) error { return err }
+	for i, c := range []struct{ got, want error }{
+		{second(controller.Start(controller.Config{Name: "ONE", RealTime: true})), controller.ErrExists},
+		{second(controller.Start(controller.Config{File: file})), controller.ErrExists},
+		{second(controller.Start(controller.Config{Mode: controller.Circular})), controller.ErrInvalid},
+		{second(controller.Attach("two")), controller.ErrNotRunning},
+		{attached.Update(controller.Update{Enable: []etw.Spec{{Provider: "A", Where: "1 +"}}}), controller.ErrInvalid},
+		{attached.Update(controller.Update{Enable: []etw.Spec{{}}}), controller.ErrInvalid},
+		{second(attached.Stop()), nil},
+		{second(own.Wait()), nil},
+		{own.Pause(), controller.ErrNotRunning},
+		{attached.Flush(), controller.ErrNotRunning},
+	} {
+		if !errors.Is(c.got, c.want) {
+			t.Errorf("%d: got %v, want %v", i, c.got, c.want)
+		}
+	}
+}
+
+func TestSaveGivesAWholeFile(t *testing.T) {
+	t.Setenv("ETW_RUNTIME_DIR", t.TempDir())
+	var image bytes.Buffer
+	if err := start(t, controller.Config{Mode: controller.Buffering}).Save(&image); err != nil {
+		t.Fatal(err)
+	}
+	r, err := consumer.New(consumer.Options{}, consumer.Stream("image", &image))
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := ""
+	for e, err := range r.Events() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		names += e.Name
+	}
+	if names != "HeaderWindow" {
+		t.Error(names)
+	}
+}
+
+func TestCloseWakesAWaitingConsumer(t *testing.T) {
+	t.Setenv("ETW_RUNTIME_DIR", t.TempDir())
+	r, err := consumer.New(consumer.Options{}, consumer.Session(start(t, controller.Config{RealTime: true}).Name()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	go r.Close()
+	for e, err := range r.Events() {
+		t.Errorf("got %v, %v", e, err)
+	}
+}

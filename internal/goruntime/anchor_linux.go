@@ -1,0 +1,19 @@
+package goruntime
+
+import (
+	"math"
+	"time"
+)
+
+// Anchor reads Now and the wall clock at one instant. The best of several tries is
+// within a few nanoseconds, so events of different sessions merge in their true order.
+func Anchor() (stamp int64, wall time.Time) {
+	shortest := int64(math.MaxInt64)
+	for range 32 {
+		before, between, after := Now(), time.Now(), Now()
+		if after-before < shortest {
+			shortest, stamp, wall = after-before, before+(after-before)/2, between
+		}
+	}
+	return stamp, wall.Round(0)
+}

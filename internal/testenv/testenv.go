@@ -1,0 +1,46 @@
+// Package testenv is for tests that need more than Go. Without it they skip and say
+// why, except in CI, where everything is installed and a skip would hide a fault.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Need ends the test unless have is true.
+func Need(tb testing.TB, have bool, what string) {
+	tb.Helper()
+	switch {
+	case have:
+	case os.Getenv("ETW_TEST_NO_SKIP") != "":
+		tb.Fatalf("needs %s", what)
+	default:
+		tb.Skipf("needs %s", what)
+	}
+}
+
+// Program returns the path of a program that the test needs.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	Need(tb, err == nil, name)
+	return path
+}
+
+// Root returns the module's folder.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Shared returns a path under ../shared, which has real traces and checkers.
+func Shared(tb testing.TB, name string) string {
+	tb.Helper()
+	path := filepath.Join(Root(), "..", "shared", name)
+	_, err := os.Stat(path)
+	Need(tb, err == nil, "../shared/"+name)
+	return path
+}

@@ -1,0 +1,282 @@
+package test
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/testenv"
+)
+
+// bin holds the programs. They are built with GOFLAGS, so -race there reaches them.
+var bin = os.Getenv("ETW_TEST_BIN")
+
+func TestMain(m *testing.M) {
+	if bin != "" {
+		os.Exit(runIsolated(m))
+	}
+	var err error
+	if bin, err = os.MkdirTemp("", "etw-test-bin"); err == nil {
+		err = cmp.Or(os.Chmod(bin, 0o755), build(bin, nil))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	status := m.Run()
+	_ = os.RemoveAll(bin)
+	os.Exit(status)
+}
+
+func build(into string, env []string) error {
+	return goTool(env, "build", "-o", into, "./cmd/etw", "./test/actor", "./examples/...")
+}
+
+func goTool(env []string, args ...string) error {
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Env = testenv.Root(), append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return nil
+}
+
+// scaled is a count of repeats, cut down by -short.
+func scaled(count int) int {
+	if testing.Short() {
+		return count / 20
+	}
+	return count
+}
+
+// A world is a folder to work in, with a runtime directory of its own.
+type world struct {
+	*testing.T
+	dir  string
+	env  []string
+	user *syscall.Credential
+}
+
+func newWorld(t *testing.T) *world {
+	dir, err := os.MkdirTemp("", "etw-test")
+	w := &world{T: t, dir: dir}
+	w.must(err)
+	w.must(os.Chmod(dir, 0o777|os.ModeSticky))
+	w.env = []string{"ETW_RUNTIME_DIR=" + w.path("run"), "GORACE=atexit_sleep_ms=0 log_path=" + w.path("race")}
+	t.Cleanup(func() {
+		for _, report := range w.glob("race.*") {
+			text, _ := os.ReadFile(w.path(report))
+			t.Errorf("%s", text)
+		}
+		_ = os.RemoveAll(dir)
+	})
+	return w
+}
+
+func (w *world) with(env ...string) *world {
+	other := *w
+	other.env = append(w.env[:len(w.env):len(w.env)], env...)
+	return &other
+}
+
+func (w *world) as(uid uint32) *world {
+	other := *w
+	other.user = &syscall.Credential{Uid: uid, Gid: uid}
+	return &other
+}
+
+func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+
+func (w *world) glob(pattern string) []string {
+	paths, _ := filepath.Glob(w.path(pattern))
+	for i := range paths {
+		paths[i] = strings.TrimPrefix(paths[i], w.dir+"/")
+	}
+	return paths
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) expect(holds bool, format string, args ...any) {
+	w.Helper()
+	if !holds {
+		w.Fatalf(format, args...)
+	}
+}
+
+func (w *world) eventually(what string, holds func() bool) {
+	w.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		w.expect(time.Now().Before(deadline), "gave up waiting until %s", what)
+	}
+}
+
+func (w *world) command(program string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
+	w.Cleanup(cancel)
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(bin, program)
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = w.dir, append(append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH")), w.env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.user}
+	return cmd
+}
+
+type result struct {
+	out, err string
+	status   int
+}
+
+func (w *world) try(program string, args ...string) result {
+	var out, errOut bytes.Buffer
+	cmd := w.command(program, args...)
+	cmd.Stdout, cmd.Stderr = &out, &errOut
+	err := cmd.Run()
+	w.expect(cmd.ProcessState != nil, "%v", err)
+	return result{out.String(), errOut.String(), cmd.ProcessState.ExitCode()}
+}
+
+func (w *world) run(program string, args ...string) result {
+	w.Helper()
+	r := w.try(program, args...)
+	w.expect(r.status == 0, "%s %q: exit status %d: %s", program, args, r.status, r.err)
+	return r
+}
+
+func (w *world) etw(args ...string) result {
+	w.Helper()
+	return w.run("etw", args...)
+}
+
+// fails runs etw, and wants a status and words in the message.
+func (w *world) fails(status int, words string, args ...string) result {
+	w.Helper()
+	r := w.try("etw", args...)
+	w.expect(r.status == status && strings.Contains(r.err, words), "etw %q: got status %d and %q, want %d and %q", args, r.status, r.err, status, words)
+	return r
+}
+
+func (w *world) decode(text string, into any) {
+	w.Helper()
+	w.must(json.Unmarshal([]byte(text), into))
+}
+
+// start starts a detached session, and kills its process if the test leaves it.
+func (w *world) start(name string, flags ...string) (hostPID int) {
+	w.Helper()
+	w.etw(append([]string{"start", name}, flags...)...)
+	host, err := os.FindProcess(w.stats(name).HostPID) // a handle, which a reused id cannot fool
+	w.must(err)
+	w.Cleanup(func() { _ = host.Kill() })
+	return host.Pid
+}
+
+func (w *world) stats(name string) controller.Stats {
+	w.Helper()
+	var list []controller.Stats
+	w.decode(w.etw("sessions", name, "--json").out, &list)
+	return list[0]
+}
+
+func (w *world) stop(name string) (stats controller.Stats) {
+	w.Helper()
+	w.decode(w.etw("stop", name, "--json").out, &stats)
+	return stats
+}
+
+func (w *world) awaitEnd(name string) {
+	w.Helper()
+	w.eventually(name+" has ended", func() bool { return w.try("etw", "sessions", name).status == 1 })
+}
+
+func (w *world) signal(pid int, signal syscall.Signal) {
+	w.Helper()
+	w.must(syscall.Kill(pid, signal))
+	if signal == syscall.SIGSTOP {
+		w.eventually("it has stopped", func() bool {
+			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+			for _, thread := range threads {
+				if stat, _ := os.ReadFile(thread); !bytes.Contains(stat, []byte(") T ")) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+// A process is one that the test talks to, line by line.
+type process struct {
+	*exec.Cmd
+	w     *world
+	input io.WriteCloser
+	lines *bufio.Reader
+}
+
+func (w *world) spawn(cmd *exec.Cmd) *process {
+	w.Helper()
+	input, err := cmd.StdinPipe()
+	w.must(err)
+	output, err := cmd.StdoutPipe()
+	w.must(cmp.Or(err, cmd.Start()))
+	p := &process{cmd, w, input, bufio.NewReader(output)}
+	w.Cleanup(p.kill)
+	return p
+}
+
+func (w *world) actor() *process {
+	w.Helper()
+	p := w.spawn(w.command("actor"))
+	p.line()
+	return p
+}
+
+func (p *process) pid() int { return p.Process.Pid }
+
+func (p *process) kill() {
+	_ = p.Process.Kill()
+	_ = p.Wait()
+}
+
+func (p *process) line() string {
+	p.w.Helper()
+	line, err := p.lines.ReadString('\n')
+	p.w.must(err)
+	return strings.TrimSuffix(line, "\n")
+}
+
+func (p *process) send(line string) { _, _ = fmt.Fprintln(p.input, line) }
+
+func (p *process) do(lines ...string) (answer string) {
+	p.w.Helper()
+	for _, line := range lines {
+		p.send(line)
+		answer = p.line()
+	}
+	return answer
+}
+
+// rest returns the remaining output, and the exit status.
+func (p *process) rest() (string, int) {
+	output, _ := io.ReadAll(p.lines)
+	_ = p.Wait()
+	return string(output), p.ProcessState.ExitCode()
+}

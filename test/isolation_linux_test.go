@@ -1,0 +1,115 @@
+package test
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/etw/etw/internal/testenv"
+)
+
+// Some tests would otherwise touch the machine: its /tmp, its mounts, its clock. They
+// run again as process 1, in namespaces or a virtual machine of their own.
+var isolated = os.Getpid() == 1 && bin != ""
+
+func runIsolated(m *testing.M) int {
+	if !isolated {
+		log.Fatal("ETW_TEST_BIN is for isolated runs")
+	}
+	inGuest := bin == guestBin
+	err := syscall.Mount("proc", "/proc", "proc", 0, "")
+	if inGuest {
+		err = errors.Join(err, syscall.Mount("dev", "/dev", "devtmpfs", 0, ""))
+	}
+	// The programs may be under /tmp, so they are mounted again in the new one.
+	programs, openErr := os.Open(bin)
+	bin = "/tmp/bin"
+	if err = errors.Join(err, openErr, syscall.Mount("tmp", "/tmp", "tmpfs", 0, ""), os.Mkdir(bin, 0o755),
+		syscall.Mount(fmt.Sprint("/proc/self/fd/", programs.Fd()), bin, "", syscall.MS_BIND, ""), os.Setenv("TMPDIR", "/tmp")); err != nil {
+		log.Fatal(err)
+	}
+	status := m.Run()
+	if inGuest {
+		_ = syscall.Reboot(syscall.LINUX_REBOOT_CMD_RESTART)
+	}
+	return status
+}
+
+func onlyThisTest(t *testing.T) []string {
+	return []string{"-test.v", "-test.run=^" + t.Name() + "$", fmt.Sprint("-test.short=", testing.Short())}
+}
+
+func wantPass(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	if output, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}
+
+// inNamespaces reports whether the test is running in them. If not, it has run there.
+func inNamespaces(t *testing.T) bool {
+	if isolated {
+		return true
+	}
+	attributes := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
+	trial := exec.Command(filepath.Join(bin, "etw"), "--help")
+	trial.SysProcAttr = attributes
+	testenv.Need(t, trial.Run() == nil, "root, and the right to make namespaces")
+
+	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", onlyThisTest(t)...)
+	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "ETW_TEST_BIN="+bin), attributes
+	wantPass(t, cmd)
+	return false
+}
+
+const guestBin = "/programs"
+
+// inGuest is inNamespaces for a virtual machine.
+func inGuest(t *testing.T) bool {
+	if isolated {
+		return true
+	}
+	kernel := os.Getenv("ETW_TEST_KERNEL")
+	testenv.Need(t, kernel != "" && runtime.GOARCH == "amd64", "an amd64 Linux kernel image, named by ETW_TEST_KERNEL")
+	qemu, dir := testenv.Program(t, "qemu-system-x86_64"), t.TempDir()
+	static := []string{"CGO_ENABLED=0", "GOFLAGS=-buildvcs=false"}
+	if err := cmp.Or(build(dir, static), goTool(static, "test", "-c", "-o", dir+"/init", "./test"), packGuest(dir)); err != nil {
+		t.Fatal(err)
+	}
+	wantPass(t, exec.CommandContext(t.Context(), qemu, "-nographic", "-no-reboot", "-nic", "none", "-m", "768", "-smp", "2",
+		"-kernel", kernel, "-initrd", dir+"/initrd", "-append",
+		"console=ttyS0 quiet panic=-1 ETW_TEST_BIN="+guestBin+" -- -test.timeout=4m "+strings.Join(onlyThisTest(t), " ")))
+	return false
+}
+
+// packGuest writes a cpio archive of the "new ASCII" kind.
+func packGuest(dir string) error {
+	var archive bytes.Buffer
+	add := func(name string, mode int, content []byte) {
+		fmt.Fprintf(&archive, "070701%08x%08x%016x%08x%08x%08x%032x%08x%08x%s\x00", archive.Len(), mode, 0, 1, 0, len(content), 0, len(name)+1, 0, name)
+		archive.Write(make([]byte, -archive.Len()&3))
+		archive.Write(content)
+		archive.Write(make([]byte, -archive.Len()&3))
+	}
+	for _, folder := range []string{"proc", "dev", "tmp", guestBin} {
+		add(folder, syscall.S_IFDIR|0o755, nil)
+	}
+	for _, name := range []string{"init", guestBin + "/etw", guestBin + "/actor"} {
+		content, err := os.ReadFile(filepath.Join(dir, filepath.Base(name)))
+		if err != nil {
+			return err
+		}
+		add(name, syscall.S_IFREG|0o755, content)
+	}
+	add("TRAILER!!!", 0, nil)
+	return os.WriteFile(dir+"/initrd", archive.Bytes(), 0o600)
+}

@@ -1,0 +1,174 @@
+package test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etw/etw/consumer"
+	"github.com/etw/etw/internal/testenv"
+)
+
+// A tally is what a trace holds, checked for torn and disordered events on the way.
+type tally struct {
+	w            *world
+	names        []string // of events other than ticks and notes of the session's
+	runs         map[writer]*run
+	ticks, lost  int64
+	causes       map[string]int64
+	completeFrom time.Time
+	overwritten  int64
+	damage       int
+}
+
+type writer struct {
+	pid    int
+	number int64
+}
+
+type run struct{ first, last, count int64 }
+
+func (r *run) whole() bool { return r.count == r.last-r.first+1 }
+
+func (w *world) newTally() *tally {
+	return &tally{w: w, runs: map[writer]*run{}, causes: map[string]int64{}}
+}
+
+var filler = strings.Repeat("abcdefghijklmnopqrstuvwxyz", 3)
+
+func (t *tally) tick(by writer, seq int64, text string) {
+	r := t.runs[by]
+	if r == nil {
+		r = &run{first: seq, last: seq - 1}
+		t.runs[by] = r
+	}
+	if seq <= r.last || text != filler[seq%26:][:seq%37] {
+		t.w.Fatalf("%v: after %d comes %d with %q", by, r.last, seq, text)
+	}
+	r.last, r.count, t.ticks = seq, r.count+1, t.ticks+1
+}
+
+func (t *tally) loss(count int64, cause string) {
+	t.lost, t.causes[cause] = t.lost+count, t.causes[cause]+count
+}
+
+// read reads files that must be sound.
+func (w *world) read(files ...string) *tally {
+	w.Helper()
+	t := w.salvage(files...)
+	w.expect(t.damage == 0, "%s: damaged", files)
+	return t
+}
+
+func (w *world) salvage(files ...string) *tally {
+	w.Helper()
+	t := w.newTally()
+	var previous time.Time
+	w.each(files, func(e *consumer.Event) {
+		if e == nil {
+			t.damage++
+			return
+		}
+		if e.Time.Before(previous) || e.Err() != nil {
+			w.Fatalf("after %v: %v", previous, e)
+		}
+		previous = e.Time
+		field := func(name string) consumer.Field { f, _ := e.Field(name); return f }
+		switch count, cause, isLoss := e.Loss(); {
+		case e.Name == "Tick":
+			t.tick(writer{e.PID, field("Writer").Int()}, field("Seq").Int(), field("Text").String())
+		case isLoss:
+			t.loss(int64(count), cause)
+		case e.Name == "Window":
+			t.completeFrom, t.overwritten = field("complete_from").Value().(time.Time), field("overwritten").Int()
+		case e.Name == "Note":
+			t.names = append(t.names, field("Value").String())
+		case e.Name != "Header":
+			t.names = append(t.names, e.Name)
+		}
+	})
+	return t
+}
+
+// each visits the events of files, with nil for damage.
+func (w *world) each(files []string, visit func(*consumer.Event)) {
+	w.Helper()
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, w.path(file))
+	}
+	r, err := consumer.Open(paths...)
+	w.must(err)
+	defer r.Close()
+	for e := range r.Events() {
+		visit(e)
+	}
+}
+
+// tallyJSON is read for the output of dump or watch.
+func (w *world) tallyJSON(lines string) *tally {
+	w.Helper()
+	t := w.newTally()
+	for line := range strings.Lines(lines) {
+		var e struct {
+			Event  string
+			PID    int
+			Fields struct {
+				Writer, Seq, Count int64
+				Text, Cause, Value string
+			}
+		}
+		w.must(json.Unmarshal([]byte(line), &e))
+		switch f := e.Fields; e.Event {
+		case "Tick":
+			t.tick(writer{e.PID, f.Writer}, f.Seq, f.Text)
+		case "EventsLost":
+			t.loss(f.Count, f.Cause)
+		case "Note":
+			t.names = append(t.names, f.Value)
+		}
+	}
+	return t
+}
+
+// complete wants exactly that many writers, each with all of its events.
+func (t *tally) complete(writers int, events int64) {
+	t.w.Helper()
+	t.w.expect(len(t.runs) == writers && t.lost == 0, "%d writers and %v lost, want %d and none", len(t.runs), t.causes, writers)
+	for by, r := range t.runs {
+		t.w.expect(r.first == 0 && r.count == events && r.whole(), "%v: %+v, want %d events", by, *r, events)
+	}
+}
+
+func (t *tally) balances(written int64, cause string) {
+	t.w.Helper()
+	t.w.expect(t.ticks+t.lost == written && t.causes[cause] > 0, "%d delivered and %v lost, want %d in all and some %s", t.ticks, t.causes, written, cause)
+}
+
+func (t *tally) are(names string) {
+	t.w.Helper()
+	t.w.expect(strings.Join(t.names, " ") == names, "got %q, want %q", strings.Join(t.names, " "), names)
+}
+
+// conforms holds files against a checker that shares nothing with the product.
+func (w *world) conforms(files ...string) {
+	w.Helper()
+	for _, file := range files {
+		info, err := os.Stat(w.path(file))
+		w.must(err)
+		w.expect(info.Mode().Perm() == 0o600, "%s has mode %v", file, info.Mode())
+	}
+	if isolated {
+		return // ../shared may be out of reach; the caller has checked all else
+	}
+	w.Run("check-etl", func(t *testing.T) {
+		checker, python := testenv.Shared(t, "tools/check-etl"), testenv.Program(t, "python3")
+		inner := *w
+		inner.T, inner.user = t, nil
+		for _, file := range files {
+			inner.run(python, checker, file)
+		}
+	})
+}
