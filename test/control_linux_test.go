@@ -160,7 +160,7 @@ func TestStoppedProcessesHoldNobodyUp(t *testing.T) {
 func TestWrongUsage(t *testing.T) {
 	w := newWorld(t)
 	for line, words := range map[string]string{
-		"recrod": "record", "dump": "needs a file", "info": "needs a file", "stop": "a session's name", "record": "say what to trace",
+		"recor": "record", "dump": "needs a file", "info": "needs a file", "stop": "a session's name", "record": "say what to trace",
 		"dump --format yaml x": "text or json", "start s -p A:::bogus": "unknown option", "start s --max-size lots": "not a size",
 		"start s --mode round": "not sequential", "start s --mode circular": "needs a maximum size", "start s --mode newfile": "needs a maximum size",
 		"start s --mode circular --max-size 1MB --compress": "cannot be compressed", "start s --mode buffering --realtime": "cannot be real-time",

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -87,7 +88,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) with(env ...string) *world {
 	other := *w
-	other.env = append(w.env[:len(w.env):len(w.env)], env...)
+	other.env = slices.Concat(w.env, env)
 	return &other
 }
 

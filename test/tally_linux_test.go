@@ -102,7 +102,10 @@ func (w *world) each(files []string, visit func(*consumer.Event)) {
 	r, err := consumer.Open(paths...)
 	w.must(err)
 	defer r.Close()
-	for e := range r.Events() {
+	for e, err := range r.Events() {
+		if (e == nil) != (err != nil) {
+			w.Fatalf("got %v with %v", e, err)
+		}
 		visit(e)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -83,7 +84,7 @@ func threadCPU() int64 {
 }
 
 func main() {
-	args := append(os.Args[1:], "", "", "")
+	args := slices.Concat(os.Args[1:], []string{"", "", ""})
 	work := map[string]func(uint64, int){"disabled": disabled, "enabled": enabled, "deep": deep, "paced": paced}[args[0]]
 	threads, _ := strconv.Atoi(args[1])
 	events, _ := strconv.Atoi(args[2])

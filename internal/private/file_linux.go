@@ -176,7 +176,7 @@ func (f *File) publish(size int, now int64) {
 }
 
 func (f *File) nextBuffer() error {
-	buffer, err := f.extents.next(f.first)
+	buffer, err := f.next(f.first)
 	if err == nil {
 		f.buffer, f.filled = buffer, etl.BufferHeaderSize
 	}

@@ -118,9 +118,9 @@ func act(line string) any {
 		return tick.Enabled()
 	case "calls":
 		mu.Lock()
-		defer mu.Unlock()
 		text, _ := json.Marshal(calls)
 		calls = nil
+		mu.Unlock()
 		return string(text)
 	case "procs":
 		runtime.GOMAXPROCS(n[0])

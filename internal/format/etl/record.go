@@ -91,7 +91,8 @@ func Measure(data []byte) (size int, stamp int64) {
 		return 0, NoStamp
 	}
 	size = int(le.Uint16(data))
-	header, stampAt := 0, StampAt
+	var header int
+	stampAt := StampAt
 	switch t := headerTypes[data[2]]; {
 	case data[3] == messageMarker:
 		layout := layOutMessage(le.Uint16(data[6:]))

@@ -26,11 +26,11 @@ func (s *Source) accept() (more bool) {
 	for range turn {
 		socket, err := s.Listener.Accept()
 		if errors.Is(err, rendezvous.ErrWouldBlock) {
-			return false
+			return more
 		}
 		if err != nil {
 			s.Warn(fmt.Errorf("programs are kept waiting: %w", err))
-			return false // the next round tries again
+			return more // the next round tries again
 		}
 		if l := s.adopt(socket); l != nil {
 			more = s.read(l) || more

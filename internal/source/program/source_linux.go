@@ -2,6 +2,7 @@
 package program
 
 import (
+	"errors"
 	"math"
 	"os"
 	"slices"
@@ -118,7 +119,7 @@ func (s *Source) answer() (more bool) {
 			more = s.read(l) || more
 		}
 	}
-	return more || n == len(events) || err == unix.EINTR //nolint:errorlint // a bare errno
+	return more || n == len(events) || errors.Is(err, unix.EINTR)
 }
 
 // catchUp answers until all is quiet, but not for ever: a program may never be.

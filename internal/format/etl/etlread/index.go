@@ -94,7 +94,8 @@ func (f *File) peek(offset int64) (run, bool) {
 	r := run{offset: offset, end: offset + int64(h.Size), stamp: f.Header.StartStamp, header: h}
 
 	if !h.Compressed() && offset < thoroughBytes {
-		if f.fill(&f.probe, &r); len(f.probe.places) > 0 {
+		_ = f.fill(&f.probe, &r) // damage is reported when the buffer is read
+		if len(f.probe.places) > 0 {
 			r.stamp = f.probe.places[0].stamp
 		}
 		return r, true

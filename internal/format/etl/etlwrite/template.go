@@ -76,7 +76,7 @@ func (t Template) Put(dst []byte, stamp int64, tid uint32, payload []byte, extra
 }
 
 func (t Template) putPrefix(dst []byte, extras *Extras) {
-	out := append(dst[:0], t.prefix[:etl.EventHeaderSize]...)
+	out := dst[:copy(dst, t.prefix[:etl.EventHeaderSize])]
 	copy(out[etl.ActivityAt:], extras.Activity)
 	if len(extras.Related) > 0 {
 		out = appendItem(out, etl.ItemRelatedActivity, moreItems, nil, extras.Related)
