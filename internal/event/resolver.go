@@ -7,6 +7,7 @@ import (
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/builtin"
+	"github.com/etw/etw/internal/schema/catalog"
 	"github.com/etw/etw/internal/schema/decode"
 	"github.com/etw/etw/internal/schema/tracelogging"
 )
@@ -91,7 +92,10 @@ func compile(record *etl.Record) *Type {
 	case record.StringOnly:
 		t.Name, fields = "String", []schema.Field{{Name: "Text", In: schema.InUTF16}}
 	default:
-		t.Name, fields, known = builtin.Lookup(t.GUID, t.Descriptor)
+		found, _ := new(catalog.Catalog).Find(kindOf(record), t.GUID, t.Descriptor)
+		if known = found.Event != nil; known {
+			t.Name, fields = found.Event.Name, found.Event.Fields
+		}
 	}
 	if t.Provider == notes.Provider {
 		t.Note = t.Name
@@ -105,6 +109,16 @@ func compile(record *etl.Record) *Type {
 		t.Name = "Opcode(" + strconv.Itoa(int(t.Descriptor.Opcode)) + ")"
 	}
 	return t
+}
+
+func kindOf(record *etl.Record) schema.Kind {
+	switch record.Kind {
+	case etl.Event:
+		return schema.Manifest
+	case etl.Message:
+		return schema.WPP
+	}
+	return schema.Classic
 }
 
 // Weight is the size of what the type was compiled from, for caches to go by.

@@ -112,6 +112,11 @@ func (j *JSON) appendList(dst []byte, values []decode.Value, named bool) []byte 
 }
 
 func (j *JSON) appendScalar(dst []byte, v *decode.Value) []byte {
+	if v.Field != nil && v.Field.Map != nil {
+		if labelled, ok := v.AppendLabel(append(dst, '"')); ok {
+			return safetext.QuoteTail(labelled, len(dst)+1)
+		}
+	}
 	switch v.Kind {
 	case decode.Duration:
 		return j.appendScalar(dst, &decode.Value{Kind: decode.Int, Data: v.Data, Bits: v.Bits})

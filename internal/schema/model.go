@@ -1,14 +1,14 @@
 // Package schema is the one model of an event's fields, whatever described them.
 package schema
 
-// An InType is how a field is stored. The numbers are ETW's.
+// An InType is how a field is stored. The first numbers are ETW's.
 type InType uint8
 
 // The ways of storing a field. "Counted" means after a 16-bit number of bytes.
 const (
-	InNull InType = iota
-	InUTF16
-	InString
+	InNull   InType = iota
+	InUTF16         // up to a NUL, unless it has a length
+	InString        // likewise
 	InInt8
 	InUint8
 	InInt16
@@ -20,7 +20,7 @@ const (
 	InFloat32
 	InFloat64
 	InBool32
-	InBinary // of Field.Length bytes
+	InBinary // with no length: 16 bytes if it is OutIPv6, or else the rest of the payload
 	InGUID
 	InPointer
 	InFileTime
@@ -32,7 +32,16 @@ const (
 	InCountedString
 	InStruct
 	InCountedBinary
-	InTypes // how many there are
+
+	// Those from here on are not TraceLogging's, and the numbers are ours. Files store them.
+	InSize              // unsigned, as wide as a pointer
+	InTokenSID          // four zero bytes for none; otherwise two pointers, then a SID
+	InBigCountedUTF16   // the count is big-endian
+	InBigCountedString  // likewise
+	InLongCountedBinary // the count has 32 bits
+	InRestUTF16         // to the end of the payload
+	InRestString        // likewise
+	InTypes             // how many there are
 )
 
 // An OutType is what a field means. The numbers are TraceLogging's.
@@ -50,6 +59,7 @@ const (
 	OutSocketAddress OutType = 10
 	OutXML           OutType = 11
 	OutJSON          OutType = 12
+	OutWin32Error    OutType = 13
 	OutNTStatus      OutType = 14
 	OutHResult       OutType = 15
 	OutUTF8          OutType = 35
@@ -67,17 +77,28 @@ const (
 	Scalar       Shape = iota
 	FixedArray         // Field.Count values
 	CountedArray       // a 16-bit number of values, then the values
+	NamedArray         // as many as the field named by CountFrom says
+	RestArray          // as many as the rest of the payload holds
 )
 
 // A Field describes one field, or one member of a struct.
 type Field struct {
-	Name    string
-	In      InType
-	Out     OutType
-	Shape   Shape
-	Count   uint16
-	Length  uint16
-	Tag     uint32
-	Members []Field
-	Hidden  bool // padding, or of no use to anyone
+	Name  string  `json:"name"`
+	In    InType  `json:"in"`
+	Out   OutType `json:"out,omitempty"`
+	Shape Shape   `json:"shape,omitempty"`
+	Count uint16  `json:"count,omitempty"`
+
+	// The length of InBinary in bytes, or of InString and InUTF16 in characters.
+	Length uint16 `json:"length,omitempty"`
+
+	// These name an earlier integer field, of the same struct or one around it.
+	CountFrom  string `json:"count_from,omitempty"`
+	LengthFrom string `json:"length_from,omitempty"`
+
+	Map     *Map    `json:"map,omitempty"`
+	Tag     uint32  `json:"tag,omitempty"`
+	Style   string  `json:"style,omitempty"` // WPP's name for its type, by which messages show it
+	Members []Field `json:"members,omitempty"`
+	Hidden  bool    `json:"hidden,omitempty"` // padding, or of no use to anyone; top-level only
 }

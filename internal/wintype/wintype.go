@@ -36,6 +36,12 @@ func (f FileTime) Time() time.Time {
 
 // UTF16Length returns the bytes before the first NUL character, and whether there is one.
 func UTF16Length(data []byte) (length int, terminated bool) {
+	const ones, tops = 0x0001000100010001, 0x8000800080008000
+	for ; length+8 <= len(data); length += 8 {
+		if word := binary.LittleEndian.Uint64(data[length:]); (word-ones)&^word&tops != 0 {
+			break
+		}
+	}
 	for ; length+1 < len(data); length += 2 {
 		if data[length]|data[length+1] == 0 {
 			return length, true

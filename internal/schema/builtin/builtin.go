@@ -10,12 +10,12 @@ import (
 // ProviderName returns a well-known provider's name, or "".
 func ProviderName(guid etw.GUID) string { return etl.KernelClassName(guid) }
 
-// Lookup returns a well-known event's name and fields.
-func Lookup(guid etw.GUID, d etw.Descriptor) (name string, fields []schema.Field, ok bool) {
-	if ProviderName(guid) == "EventTrace" && d.Opcode == 0 {
-		return "Header", logHeader(), true
+// Provider returns a well-known provider, or nil. The caller must not change it.
+func Provider(guid etw.GUID) *schema.Provider {
+	if ProviderName(guid) != "EventTrace" {
+		return nil
 	}
-	return "", nil, false
+	return &schema.Provider{Name: "EventTrace", GUID: guid, Kind: schema.Classic, Events: []schema.Event{{Name: "Header", AnyVersion: true, Fields: logHeader()}}}
 }
 
 func logHeader() (fields []schema.Field) {

@@ -24,6 +24,9 @@ const valuesPerByte = 8
 // and the bytes left are as they were before that field.
 func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []Value, rest []byte, err error) {
 	d := decoder{values: dst, rest: payload, pointerSize: pointerSize, limit: len(dst) + 2*l.total + valuesPerByte*len(payload)}
+	if l.sources >= len(d.few) {
+		d.many = make([]uint64, l.sources+1)
+	}
 	for i := range l.fields {
 		done, rest := len(d.values), d.rest
 		if f := &l.fields[i]; f.word && len(rest) >= 8 {
@@ -38,7 +41,7 @@ func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []
 			d.values = d.values[:done]
 		}
 	}
-	return d.values, d.rest, nil
+	return d.values, d.rest, l.fault
 }
 
 // wordValue is the short way for a number, which needs 8 bytes of data to read.
@@ -58,17 +61,36 @@ type decoder struct {
 	rest        []byte
 	pointerSize int
 	limit       int
+
+	// The latest value of each source.
+	few  [8]uint64
+	many []uint64
 }
+
+func (d *decoder) source(number int) *uint64 {
+	if d.many != nil {
+		return &d.many[number]
+	}
+	return &d.few[number]
+}
+
+// amount is a source's value, kept where it cannot overflow and is too much for any payload.
+func (d *decoder) amount(number int) int { return int(min(*d.source(number), 1<<24)) }
 
 func (d *decoder) field(f *Field) error {
 	if f.Shape == schema.Scalar {
 		return d.value(f)
 	}
 	count := int(f.Count)
-	if f.Shape == schema.CountedArray {
+	switch f.Shape {
+	case schema.CountedArray:
 		if count = d.count(); count < 0 {
 			return errShort
 		}
+	case schema.NamedArray:
+		count = d.amount(f.countFrom)
+	case schema.RestArray:
+		count = len(d.rest) / max(f.size, 1)
 	}
 	if f.size != 0 && (f.kind == ANSI || f.kind == UTF16 || f.kind == Text) {
 		return d.characters(f, count)
@@ -76,6 +98,9 @@ func (d *decoder) field(f *Field) error {
 	at := len(d.values)
 	d.values = append(d.values, Value{Field: f, Kind: Array})
 	for range count {
+		if f.Shape == schema.RestArray && len(d.rest) == 0 {
+			break
+		}
 		if len(d.values) > d.limit {
 			return errTooMany
 		}
@@ -93,9 +118,7 @@ func (d *decoder) characters(f *Field, count int) error {
 	if !ok {
 		return errShort
 	}
-	for len(text) > 0 && text[len(text)-1]|text[len(text)-f.size] == 0 {
-		text = text[:len(text)-f.size]
-	}
+	text = unpadded(text, f.size)
 	d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: text})
 	return nil
 }
@@ -114,7 +137,10 @@ func (d *decoder) value(f *Field) error {
 	if !ok {
 		return errShort
 	}
-	d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: data, Bits: number(data, f.kind)})
+	n := number(data, f.kind)
+	if d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: data, Bits: n}); f.source != 0 {
+		*d.source(f.source) = n
+	}
 	return nil
 }
 
@@ -153,30 +179,88 @@ func (d *decoder) members(f *Field) error {
 	return nil
 }
 
-// takeVarying lets the end of the payload end a string, as Windows does.
+func unpadded(text []byte, unit int) []byte {
+	for len(text) >= unit && text[len(text)-1]|text[len(text)-unit] == 0 {
+		text = text[:len(text)-unit]
+	}
+	return text
+}
+
 func (d *decoder) takeVarying(f *Field) (data []byte, ok bool) {
 	switch f.In {
 	case schema.InCountedString, schema.InCountedUTF16, schema.InCountedBinary:
 		return d.take(d.count())
 	case schema.InString:
-		data, d.rest, _ = bytes.Cut(d.rest, []byte{0})
+		return d.takeString(f, 1)
 	case schema.InUTF16:
-		length, terminated := wintype.UTF16Length(d.rest)
-		data, d.rest = d.rest[:length], d.rest[length:]
-		if terminated {
-			d.rest = d.rest[2:]
-		}
-	case schema.InPointer:
+		return d.takeString(f, 2)
+	case schema.InPointer, schema.InSize:
 		return d.take(d.pointerSize)
 	case schema.InBinary:
-		return d.take(int(f.Length))
+		if length, given := d.length(f); given {
+			return d.take(length)
+		} else if f.Out == schema.OutIPv6 {
+			return d.take(16)
+		}
+		return d.take(len(d.rest))
+	case schema.InRestString:
+		data, ok = d.take(len(d.rest))
+		return unpadded(data, 1), ok
+	case schema.InRestUTF16:
+		data, ok = d.take(len(d.rest) &^ 1)
+		return unpadded(data, 2), ok
+	case schema.InBigCountedString, schema.InBigCountedUTF16:
+		if data, ok = d.take(2); ok {
+			return d.take(int(binary.BigEndian.Uint16(data)))
+		}
+		return nil, false
+	case schema.InLongCountedBinary:
+		if data, ok = d.take(4); ok {
+			return d.take(int(min(binary.LittleEndian.Uint32(data), 1<<24)))
+		}
+		return nil, false
+	case schema.InTokenSID:
+		if bytes.HasPrefix(d.rest, []byte{0, 0, 0, 0}) {
+			d.rest = d.rest[4:]
+			return nil, true
+		}
+		if _, ok = d.take(2 * d.pointerSize); !ok {
+			return nil, false
+		}
+		fallthrough
 	case schema.InSID:
 		if length, whole := wintype.SIDLength(d.rest); whole {
 			return d.take(length)
 		}
 		return nil, false
 	}
-	return data, true
+	return nil, true
+}
+
+func (d *decoder) length(f *Field) (length int, given bool) {
+	if f.lengthFrom != 0 {
+		return d.amount(f.lengthFrom), true
+	}
+	return int(f.Length), f.Length != 0
+}
+
+// takeString lets the end of the payload end a string, as Windows does.
+func (d *decoder) takeString(f *Field, unit int) (text []byte, ok bool) {
+	text, ok = d.rest, true
+	characters, given := d.length(f)
+	if given {
+		text, ok = d.take(characters * unit)
+	}
+	length := bytes.IndexByte(text, 0)
+	if unit == 2 {
+		length, _ = wintype.UTF16Length(text)
+	} else if length < 0 {
+		length = len(text)
+	}
+	if !given {
+		d.rest = d.rest[min(length+unit, len(d.rest)):]
+	}
+	return text[:length:length], ok
 }
 
 // count reads a 16-bit count, or returns -1.

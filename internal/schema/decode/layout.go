@@ -2,6 +2,8 @@
 package decode
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/etw/etw/internal/safetext"
@@ -36,8 +38,10 @@ const (
 
 // A Layout is an event's fields, ready for decoding.
 type Layout struct {
-	fields []Field
-	total  int // members included
+	fields  []Field
+	total   int // members included
+	sources int // fields that give others their count or length
+	fault   error
 }
 
 // A Field is a compiled field. Its Name is unique among its siblings.
@@ -47,33 +51,78 @@ type Field struct {
 
 	members []Field
 	kind    Kind
-	word    bool // a plain number of up to 8 bytes
 	size    int  // of one value; 0 if that varies
+	word    bool // a plain number of up to 8 bytes
+
+	// Numbers of sources, from 1: this field's own, and those that it uses.
+	source, countFrom, lengthFrom int
 }
 
-// Compile prepares fields. A name that repeats gets a suffix, from _2.
+// Compile prepares fields. A name that repeats gets a suffix, from _2. Fields from
+// the first that makes no sense are left out, and decoding then ends in an error.
 func Compile(fields []schema.Field) *Layout {
 	l := &Layout{}
-	l.fields = l.compile(fields)
+	l.fields = l.compile(fields, nil, 0)
 	return l
 }
 
-func (l *Layout) compile(fields []schema.Field) []Field {
-	compiled := make([]Field, len(fields))
+// A scope is the fields that a count or a length can name, the nearest last.
+type scope []namedField
+
+type namedField struct {
+	name  string // as the schema has it
+	field *Field
+}
+
+func (l *Layout) compile(fields []schema.Field, outer scope, depth int) []Field {
+	compiled := make([]Field, 0, min(len(fields), schema.MaxFields))
 	uses := map[string]int{}
-	for i, f := range fields {
-		for base := f.Name; uses[f.Name] > 0; {
-			uses[base]++
-			f.Name = base + "_" + strconv.Itoa(uses[base])
+	for _, f := range fields {
+		if l.total++; l.total > schema.MaxFields || depth > schema.MaxDepth || f.In >= schema.InTypes || f.Shape > schema.RestArray {
+			l.fault = fmt.Errorf("field %s: its type is not known, or the event has too many fields", f.Name)
+			break
 		}
-		uses[f.Name] = 1
-		compiled[i] = Field{Field: f, PlainName: safetext.IsPlain(f.Name), members: l.compile(f.Members), kind: kindOf(&f), size: storage[f.In].size}
-		c := &compiled[i]
+		c := Field{Field: f, kind: kindOf(&f), size: storage[f.In].size}
+		for uses[c.Name] > 0 {
+			uses[f.Name]++
+			c.Name = f.Name + "_" + strconv.Itoa(uses[f.Name])
+		}
+		uses[c.Name], c.PlainName = 1, safetext.IsPlain(c.Name)
+		if c.Shape == schema.NamedArray {
+			c.countFrom = l.find(outer, &f, f.CountFrom)
+		}
+		if f.LengthFrom != "" {
+			c.lengthFrom = l.find(outer, &f, f.LengthFrom)
+		}
+		if c.members = l.compile(f.Members, outer, depth+1); l.fault != nil {
+			break
+		}
 		c.word = c.Shape == schema.Scalar && !c.Hidden && c.size > 0 && c.size <= 8 && c.kind != Port
+		if !c.IsInteger() {
+			c.Map = nil
+		}
+		compiled = append(compiled, c)
+		outer = append(outer, namedField{f.Name, &compiled[len(compiled)-1]})
 	}
-	l.total += len(fields)
 	return compiled
 }
+
+func (l *Layout) find(fields scope, user *schema.Field, name string) int {
+	for _, candidate := range slices.Backward(fields) {
+		if f := candidate.field; candidate.name == name && f.IsInteger() && f.Shape == schema.Scalar {
+			if f.source == 0 {
+				l.sources++
+				f.source, f.word = l.sources, false
+			}
+			return f.source
+		}
+	}
+	l.fault = fmt.Errorf("field %s: no earlier integer is named %s", user.Name, name)
+	return 0
+}
+
+// IsInteger reports whether each of the field's values is an Int, a Uint or a Hex.
+func (f *Field) IsInteger() bool { return f.kind == Int || f.kind == Uint || f.kind == Hex }
 
 var storage = [schema.InTypes]struct {
 	kind Kind
@@ -86,6 +135,8 @@ var storage = [schema.InTypes]struct {
 	schema.InFloat32: {Float, 4}, schema.InFloat64: {Float, 8}, schema.InBool32: {Bool, 4},
 	schema.InBinary: {Bytes, 0}, schema.InCountedBinary: {Bytes, 0}, schema.InGUID: {GUID, 16}, schema.InSID: {SID, 0},
 	schema.InFileTime: {FileTime, 8}, schema.InSystemTime: {SystemTime, 16}, schema.InStruct: {Struct, 0},
+	schema.InSize: {Uint, 0}, schema.InTokenSID: {SID, 0}, schema.InLongCountedBinary: {Bytes, 0},
+	schema.InBigCountedUTF16: {UTF16, 0}, schema.InBigCountedString: {ANSI, 0}, schema.InRestUTF16: {UTF16, 0}, schema.InRestString: {ANSI, 0},
 }
 
 // kindOf ignores an out-type that does not suit the in-type.

@@ -114,6 +114,39 @@ func appendANSI(dst, text []byte) []byte {
 	return dst
 }
 
+// AppendLabel appends what the field's map calls the value, if it calls it anything.
+// The labels of bits are joined by |, and any other bits follow in hex.
+func (v *Value) AppendLabel(dst []byte) (_ []byte, labelled bool) {
+	m := v.Field.Map
+	if m == nil || v.Kind == Array {
+		return dst, false
+	}
+	width := uint64(1)<<(8*len(v.Data)) - 1
+	start, value := len(dst), v.Bits&width
+	left := value
+	for _, entry := range m.Entries {
+		mask := entry.Value & width
+		switch {
+		case mask == value && (!m.Bits || value == 0) && entry.Label != "":
+			return append(dst, entry.Label...), true
+		case m.Bits && mask&left != 0 && mask&value == mask:
+			dst, left = append(append(dst, entry.Label...), '|'), left&^mask
+		}
+	}
+	switch {
+	case len(dst) == start:
+		return dst, false
+	case left != 0:
+		return strconv.AppendUint(append(dst, "0x"...), left, 16), true
+	}
+	return dst[:len(dst)-1], true
+}
+
+// A Message renders an event's message from its values, which may be fewer than its fields.
+type Message interface {
+	Append(dst []byte, values []Value) []byte
+}
+
 // Each yields each outermost value, together with those inside it.
 func Each(values []Value) iter.Seq[[]Value] {
 	return func(yield func([]Value) bool) {

@@ -124,7 +124,7 @@ func (c *compiler) describe(t reflect.Type, hex bool, path string) (schema.Field
 	case kind == reflect.String:
 		return schema.Field{In: schema.InCountedString, Out: schema.OutUTF8}, []step{{op: copyCounted, size: 1}}, nil
 	case (kind == reflect.Array || kind == reflect.Slice || kind == reflect.Struct) &&
-		(slices.Contains(c.enclosing, t) || len(c.enclosing) > tracelogging.MaxDepth):
+		(slices.Contains(c.enclosing, t) || len(c.enclosing) > schema.MaxDepth):
 		return schema.Field{}, nil, errors.New("it contains itself, or nests too deeply")
 	case kind == reflect.Array || kind == reflect.Slice:
 		return c.describeList(t, hex, path)

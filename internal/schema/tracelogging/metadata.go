@@ -11,11 +11,8 @@ import (
 // Channel is the channel of a TraceLogging event.
 const Channel = 11
 
-// Limits of the format, and of our reader.
-const (
-	MaxMembers = 127
-	MaxDepth   = 32
-)
+// MaxMembers is the most that a struct can have.
+const MaxMembers = 127
 
 const (
 	chained      = 0x80 // another byte of this field's description follows

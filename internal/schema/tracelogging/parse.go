@@ -106,12 +106,12 @@ func (p *parser) field(depth int) schema.Field {
 	}
 
 	switch {
-	case f.In >= schema.InTypes:
+	case f.In > schema.InCountedBinary:
 		p.fail(fmt.Errorf("field %s has the unknown type %d", f.Name, f.In))
 	case f.In == schema.InBinary:
 		f.In = schema.InCountedBinary
-	case f.In == schema.InStruct && depth == MaxDepth:
-		p.fail(fmt.Errorf("structs nest more than %d deep", MaxDepth))
+	case f.In == schema.InStruct && depth == schema.MaxDepth:
+		p.fail(fmt.Errorf("structs nest more than %d deep", schema.MaxDepth))
 	case f.In == schema.InStruct:
 		for n := int(f.Out); n > 0 && p.err == nil; n-- {
 			f.Members = append(f.Members, p.field(depth+1))

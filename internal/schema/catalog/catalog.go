@@ -1,0 +1,109 @@
+// Package catalog finds an event's schema among those that users supply, those that
+// a trace carries and those that are built in.
+package catalog
+
+import (
+	"slices"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/builtin"
+)
+
+// An Origin is where a schema came from. Of two for the same version, the higher wins.
+type Origin uint8
+
+// The origins. A merged file's schemas rank lowest, as they lose what the built-in
+// tables know of the runtime's quirks.
+const (
+	Merged Origin = iota
+	BuiltIn
+	InBand
+	Supplied
+)
+
+// A Catalog is not safe for concurrent use. The zero value has the built-in schemas.
+type Catalog struct {
+	events    map[key][]Entry
+	providers map[etw.GUID]*schema.Provider
+	consulted map[etw.GUID]bool // in the built-in tables
+}
+
+type key struct {
+	guid   etw.GUID
+	kind   schema.Kind
+	number uint16
+}
+
+// An Entry is a schema and where it belongs.
+type Entry struct {
+	Provider *schema.Provider
+	Event    *schema.Event
+	Origin   Origin
+}
+
+func keyOf(kind schema.Kind, guid etw.GUID, id uint16, opcode etw.Opcode) key {
+	if kind == schema.Classic {
+		id = uint16(opcode)
+	}
+	return key{guid, kind, id}
+}
+
+// Add keeps p. It replaces the events of the same origin and version.
+func (c *Catalog) Add(p *schema.Provider, origin Origin) {
+	if c.events == nil {
+		c.events, c.providers = map[key][]Entry{}, map[etw.GUID]*schema.Provider{}
+	}
+	if known := c.providers[p.GUID]; known == nil || len(known.Keywords) < len(p.Keywords) || known.Name == "" {
+		c.providers[p.GUID] = p
+	}
+	for i := range p.Events {
+		e := &p.Events[i]
+		k := keyOf(p.Kind, p.GUID, e.ID, e.Opcode)
+		others := slices.DeleteFunc(c.events[k], func(old Entry) bool {
+			return old.Origin == origin && old.Event.Version == e.Version && old.Event.AnyVersion == e.AnyVersion
+		})
+		c.events[k] = append(others, Entry{p, e, origin})
+	}
+}
+
+func (c *Catalog) consultBuiltIn(guid etw.GUID) {
+	if !c.consulted[guid] && builtin.ProviderName(guid) != "" {
+		if c.consulted == nil {
+			c.consulted = map[etw.GUID]bool{}
+		}
+		c.consulted[guid] = true
+		if p := builtin.Provider(guid); p != nil {
+			c.Add(p, BuiltIn)
+		}
+	}
+}
+
+// Provider returns what is known under the GUID, or nil.
+func (c *Catalog) Provider(guid etw.GUID) *schema.Provider {
+	c.consultBuiltIn(guid)
+	return c.providers[guid]
+}
+
+// Find returns the schema of the record's version. Failing that it returns that of
+// the nearest earlier one, as versions mostly add fields at the end, and exact is false.
+func (c *Catalog) Find(kind schema.Kind, guid etw.GUID, d etw.Descriptor) (found Entry, exact bool) {
+	c.consultBuiltIn(guid)
+	const anyVersion, sameVersion = 256, 257
+	best, bestFit := -1, 0
+	for _, entry := range c.events[keyOf(kind, guid, d.ID, d.Opcode)] {
+		fit := int(entry.Event.Version)
+		switch {
+		case entry.Event.AnyVersion:
+			fit = anyVersion
+		case entry.Event.Version == d.Version:
+			fit = sameVersion
+		case entry.Event.Version > d.Version:
+			continue
+		}
+		if rank := fit<<8 | int(entry.Origin); rank > best {
+			found, best, bestFit = entry, rank, fit
+		}
+	}
+	return found, bestFit >= anyVersion
+}
