@@ -137,6 +137,9 @@ func TestZipArchives(t *testing.T) {
 	if all, damage := readAll(t, archive); ids(all) != "[1 2 3]" || damage != nil {
 		t.Errorf("got %s and %v", ids(all), damage)
 	}
+	if all, damage := readAll(t, zipped(t, []string{"empty.etl", "b.etl"}, nil, file(usual, events(0, 2)))); ids(all) != "[2]" || damage == nil {
+		t.Errorf("one bad file: got %s and %v", ids(all), damage)
+	}
 	if all, damage := readAll(t, archive[:len(archive)-30]); ids(all) != "[1 3]" || damage == nil {
 		t.Errorf("cut: got %s and %v", ids(all), damage)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"reflect"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/etw/etw"
@@ -15,6 +16,7 @@ import (
 type Activity[Start, Stop any] struct {
 	start Event[Start]
 	stop  Event[Stop]
+	used  atomic.Bool // some context may hold one
 }
 
 // NewActivity declares the two events, which share the name and differ in opcode.
@@ -30,10 +32,17 @@ func NewActivity[Start, Stop any](p *Provider, name string, d etw.Descriptor, op
 
 // Start writes the start event with a new activity id, and the context's as the
 // related one. Pass the result to WriteContext, to nested activities and to Stop.
-// While no session wants the activity, the result is ctx.
+// While no session wants the activity, nothing is written or added.
 func (a *Activity[Start, Stop]) Start(ctx context.Context, fields Start) context.Context {
 	if !a.start.Enabled() {
+		if a.used.Load() && a.innermost(ctx) != nil {
+			// Stop must not take the one around it for this one.
+			return &activityContext{Context: ctx, id: ActivityID(ctx), kind: &a.start.declaration, unwritten: true}
+		}
 		return ctx
+	}
+	if !a.used.Load() {
+		a.used.Store(true)
 	}
 	parent := activityIn(ctx)
 	begun := &activityContext{Context: ctx, kind: &a.start.declaration}
@@ -49,12 +58,17 @@ func (a *Activity[Start, Stop]) Stop(ctx context.Context, fields Stop) {
 	if !a.stop.Enabled() {
 		return
 	}
-	for begun := activityIn(ctx); begun != nil; begun = activityIn(begun.Context) {
-		if begun.kind == &a.start.declaration {
-			a.stop.writeActivity(fields, &begun.id, nil)
-			return
-		}
+	if begun := a.innermost(ctx); begun != nil && !begun.unwritten {
+		a.stop.writeActivity(fields, &begun.id, nil)
 	}
+}
+
+func (a *Activity[Start, Stop]) innermost(ctx context.Context) *activityContext {
+	begun := activityIn(ctx)
+	for begun != nil && begun.kind != &a.start.declaration {
+		begun = activityIn(begun.Context)
+	}
+	return begun
 }
 
 //go:noinline
@@ -77,8 +91,9 @@ func WithActivityID(ctx context.Context, id etw.GUID) context.Context {
 
 type activityContext struct {
 	context.Context
-	id   etw.GUID
-	kind *declaration
+	id        etw.GUID
+	kind      *declaration
+	unwritten bool
 }
 
 type activityKey struct{}

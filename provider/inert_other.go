@@ -5,6 +5,7 @@ package provider
 import (
 	"errors"
 	"fmt"
+	"os"
 	"unsafe"
 
 	"github.com/etw/etw"
@@ -17,6 +18,8 @@ func (*Provider) unregister()      {}
 func (*Provider) add(*declaration) {}
 
 func (*declaration) emit(unsafe.Pointer, *etw.GUID, *etw.GUID) {}
+
+func toStderr(text []byte) { _, _ = os.Stderr.Write(text) }
 
 func startPrivate(PrivateConfig) (func() error, error) {
 	return nil, fmt.Errorf("private sessions need Linux: %w", errors.ErrUnsupported)

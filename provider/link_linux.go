@@ -20,6 +20,7 @@ type link struct {
 	session
 	conn   *rendezvous.Conn
 	writer *ring.Writer // made when the first event is enabled
+	failed bool         // to share it
 }
 
 var (
@@ -74,7 +75,7 @@ func join(dir rendezvous.Dir, config *rendezvous.Config) {
 	}
 	l := newLink(socket.Conn())
 	registry.Lock()
-	l.sendSoon(hello(config.Serial), rendezvous.NoDescriptor)
+	_ = l.sendSoon(hello(config.Serial), rendezvous.NoDescriptor)
 	l.enable(config, process)
 	registry.Unlock()
 	go l.serve()
@@ -129,7 +130,7 @@ func (l *link) serve() {
 		case rendezvous.CaptureState:
 			calls = l.captureState()
 		case rendezvous.List:
-			l.sendSoon(hello(0), rendezvous.NoDescriptor)
+			_ = l.sendSoon(hello(0), rendezvous.NoDescriptor)
 			providers = describeAllTo(nil)
 		}
 		registry.Unlock()
@@ -147,7 +148,7 @@ func (l *link) greet(config *rendezvous.Config) bool {
 	if slices.ContainsFunc(registry.sessions, func(s *session) bool { return s.config.ID == config.ID }) {
 		return false
 	}
-	l.sendSoon(hello(0), rendezvous.NoDescriptor)
+	_ = l.sendSoon(hello(0), rendezvous.NoDescriptor)
 	return true
 }
 
@@ -174,20 +175,24 @@ func (l *link) end() {
 }
 
 // sendSoon leaves the waiting, if there has to be any, to a goroutine. It closes fd.
-func (l *link) sendSoon(m *rendezvous.Message, fd int) {
-	finish := func(wait bool) {
-		if wait {
-			_ = l.conn.Send(m, fd)
-		}
+func (l *link) sendSoon(m *rendezvous.Message, fd int) error {
+	closeFD := func() {
 		if fd != rendezvous.NoDescriptor {
 			_ = unix.Close(fd)
 		}
 	}
-	if errors.Is(l.conn.TrySend(m, fd), rendezvous.ErrWouldBlock) {
-		go finish(true)
-	} else {
-		finish(false)
+	err := l.conn.TrySend(m, fd)
+	if !errors.Is(err, rendezvous.ErrWouldBlock) {
+		closeFD()
+		return err
 	}
+	go func() {
+		defer closeFD()
+		if l.conn.Send(m, fd) != nil {
+			_ = l.conn.Close() // which disables the events, and releases their writers
+		}
+	}()
+	return nil
 }
 
 func (l *link) tell(p rendezvous.Provider) {
@@ -196,20 +201,36 @@ func (l *link) tell(p rendezvous.Provider) {
 	}
 }
 
-// route sends the memory before the first event, so the process need not outlive it.
 func (l *link) route(description *ring.Description) (route, bool) {
-	if l.writer == nil {
-		geometry := ring.GeometryFor(l.config.RingSize, max(runtime.GOMAXPROCS(0), runtime.NumCPU()))
-		writer, fd, err := ring.NewWriter(geometry, l.conn.Ring)
-		if err != nil {
-			_ = l.conn.TrySend(&rendezvous.Message{Kind: rendezvous.Memory, Fault: err.Error()}, rendezvous.NoDescriptor)
-			return route{}, false
+	if l.writer == nil && !l.failed {
+		if err := l.share(); err != nil {
+			l.failed = true // the session says so, hangs up, and calls again later
+			_ = l.sendSoon(&rendezvous.Message{Kind: rendezvous.Memory, Fault: err.Error()}, rendezvous.NoDescriptor)
 		}
-		writer.SetBlocking(l.config.Block)
-		l.writer = writer
-		l.sendSoon(&rendezvous.Message{
-			Kind: rendezvous.Memory, Lanes: geometry.Lanes, Chunks: geometry.Chunks, ClockOffset: rendezvous.ClockOffset(),
-		}, fd)
+	}
+	if l.failed {
+		return route{}, false
 	}
 	return route{writer: l.writer, tag: l.writer.Declare(description).Tag()}, true
+}
+
+// share sends the memory before the first event, so the process need not outlive it.
+func (l *link) share() error {
+	geometry := ring.GeometryFor(l.config.RingSize, max(runtime.GOMAXPROCS(0), runtime.NumCPU()))
+	writer, fd, err := ring.NewWriter(geometry, l.conn.Ring)
+	if err != nil {
+		return err
+	}
+	writer.SetBlocking(l.config.Block)
+	l.writer = writer
+	return l.sendSoon(&rendezvous.Message{
+		Kind: rendezvous.Memory, Lanes: geometry.Lanes, Chunks: geometry.Chunks, ClockOffset: rendezvous.ClockOffset(),
+	}, fd)
+}
+
+// toStderr goes around package os, which would end the program on a broken pipe.
+func toStderr(text []byte) {
+	if raw, err := os.Stderr.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.Write(int(fd), text) })
+	}
 }

@@ -16,7 +16,6 @@ package provider
 import (
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 
 	"github.com/etw/etw"
@@ -74,4 +73,4 @@ func WithCallback(f func(Enablement)) Option {
 func withoutNUL(name string) string { return strings.ReplaceAll(name, "\x00", "") }
 
 // complain reports a mistake in the program, which is not a reason to end it.
-func complain(format string, args ...any) { fmt.Fprintf(os.Stderr, "etw: "+format+"\n", args...) }
+func complain(format string, args ...any) { toStderr(fmt.Appendf(nil, "etw: "+format+"\n", args...)) }

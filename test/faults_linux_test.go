@@ -148,6 +148,7 @@ func TestRecoverFromCoreDumps(t *testing.T) {
 		return w.read(core + ".etl")
 	}
 	host := w.start("s", "-p", "Test-Actor", "--mode", "buffering")
+	w.start("second", "-p", "Test-Actor", "--realtime")
 	w.run("actor", "burst 1 5000")
 	w.eventually("it has let go of that one", func() bool { return w.stats("s").EventsWritten == 5000 })
 	p := w.actor()

@@ -74,6 +74,9 @@ func TestNewFileBySize(t *testing.T) {
 	files = w.glob("few-*.etl")
 	w.expect(len(files) == 3, "%v", files)
 	w.read(files...).newest(30000)
+	w.fails(1, "exists; --force", "start", "s", "--mode", "newfile", "--max-size", "1MB", "-o", "few.etl")
+	w.etw("record", "--mode", "newfile", "--max-size", "1MB", "-o", "few.etl", "--force", "--", "actor", "note again")
+	w.read(w.glob("few-*.etl")...).complete(0, 0)
 }
 
 func TestNewFileByTime(t *testing.T) {
@@ -109,6 +112,9 @@ func TestAppendKeepsTrueTimes(t *testing.T) {
 	w.conforms("t.etl")
 
 	w.fails(1, "buffer size is 65536", "start", "s", "--mode", "append", "-o", "t.etl", "--buffer-size", "8KB")
+	w.fails(1, "maximum size", "start", "s", "--mode", "append", "-o", "t.etl", "--max-size", "256KB", "--buffer-size", "64KB")
+	w.must(os.Truncate(w.path("t.etl"), 100000))
+	w.fails(1, "it is damaged", "start", "s", "--mode", "append", "-o", "t.etl")
 	w.must(os.WriteFile(w.path("text.etl"), []byte("text"), 0o600))
 	w.fails(1, "cannot append", "start", "s", "--mode", "append", "-o", "text.etl")
 }
@@ -173,6 +179,18 @@ func TestTriggers(t *testing.T) {
 	got.newest(50100)
 	w.read("stopped.etl").are("Blob")
 	w.expect(len(w.glob("*.etl")) == 3, "%v", w.glob("*.etl"))
+}
+
+func TestRingsKeepTheirTriggersAndTheirLoss(t *testing.T) {
+	w := newWorld(t)
+	script := []string{"--max-size", "1MB", "--", "actor", "blob 70000", "sleep 300", "burst 1 20000", "note one", "burst 1 10", "note two", "burst 1 100000"}
+	w.etw(append([]string{"record", "-o", "circular.etl", "--mode", "circular", "--stop-on", "Test-Actor:::event=Note"}, script...)...)
+	w.etw(append([]string{"record", "-o", "saved.etl", "--mode", "buffering", "--flush-on", "Test-Actor:::event=Note"}, script...)...)
+	for file, notes := range map[string]string{"circular.etl": "one", "saved.etl": "one", "saved-1.etl": "one two"} {
+		got := w.read(file)
+		got.are(notes)
+		w.expect(got.causes["too_large"] == 1 && got.ticks+got.overwritten >= 20000 && got.ticks+got.overwritten <= 20010, "%s: %+v", file, got)
+	}
 }
 
 func TestPrivateSession(t *testing.T) {

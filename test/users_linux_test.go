@@ -76,6 +76,20 @@ func TestSomeoneElsesRuntimeDirectoryIsRefused(t *testing.T) {
 	w.with("ETW_RUNTIME_DIR=").as(alice).fails(1, "owned by another user", "sessions")
 }
 
+// Descriptors in flight count against a user's limit, and root has none.
+func TestProgramThatCannotShareItsMemoryIsNotEnabled(t *testing.T) {
+	if !inNamespaces(t) {
+		return
+	}
+	w := newWorld(t).as(alice)
+	host := w.start("s", "-p", "Test-Actor", "--block")
+	w.signal(host, syscall.SIGSTOP)
+	out := w.run("/bin/sh", "-c", `ulimit -n 32; for i in $(seq 50); do actor "burst 1 1" enabled; done`).out
+	w.signal(host, syscall.SIGCONT)
+	stats := w.stop("s")
+	w.expect(int(stats.EventsWritten) == strings.Count(out, "true") && strings.Contains(fmt.Sprint(stats.Warnings), "is not traced"), "%+v", stats)
+}
+
 func TestBrokenRuntimeDirectoryHarmsNoProgram(t *testing.T) {
 	w := newWorld(t)
 	w.etw("sessions")

@@ -44,7 +44,7 @@ func (f sizeFlag[T]) Set(text string) error {
 	unit := strings.TrimSuffix(strings.Replace(strings.ToLower(text)[len(digits):], "ib", "b", 1), "b")
 	scale, known := map[string]float64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}[unit]
 	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if size := number * scale; known && err == nil && size >= 0 && size < math.MaxInt/2 {
+	if size := number * scale; known && err == nil && (size == 0 || size >= 1) && size < math.MaxInt/2 {
 		*f.size = T(size)
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/trace"
 )
 
@@ -28,6 +30,7 @@ type foreground struct {
 
 	session *controller.Session
 	shown   chan error // show's result
+	signals chan os.Signal
 	warner  warner
 	ended   bool
 }
@@ -45,13 +48,17 @@ func (f *foreground) run(command []string) error {
 	if err != nil {
 		return err
 	}
-	signals := make(chan os.Signal, 4)
-	notifyUnlessIgnored(signals)
+	f.signals = make(chan os.Signal, 4)
+	notifyUnlessIgnored(f.signals)
 	if f.session, err = startSession(f.config); err != nil {
 		return err
 	}
 	if err = f.startShowing(); err == nil && child != nil {
 		child.Env = append(os.Environ(), f.session.Environ())
+		if dir := os.Getenv(rendezvous.DirVariable); dir != "" {
+			dir, _ = filepath.Abs(dir) // the command may change its folder
+			child.Env = append(child.Env, rendezvous.DirVariable+"="+dir)
+		}
 		err = cannotRun(child.Start())
 	}
 	if err != nil {
@@ -59,14 +66,14 @@ func (f *foreground) run(command []string) error {
 		return err
 	}
 	if child != nil {
-		return f.followChild(child, signals)
+		return f.followChild(child)
 	}
 
 	stats, _ := f.session.Stats()
 	f.warner.show(slices.Concat(stats.Warnings, stats.Unmatched)...)
 	say("session %s is %s; Ctrl-C stops it", stats.Name, destination(stats))
 	select {
-	case <-signals:
+	case <-f.signals:
 	case <-f.over():
 	case <-allEnded(f.config.PIDs):
 	case err = <-f.shown:
@@ -154,7 +161,7 @@ func (f *foreground) over() <-chan struct{} {
 
 // followChild waits for the child even if the session ends first. A second signal
 // gives up on it.
-func (f *foreground) followChild(child *exec.Cmd, signals <-chan os.Signal) error {
+func (f *foreground) followChild(child *exec.Cmd) error {
 	exited := make(chan struct{})
 	go func() {
 		_ = child.Wait() // its state says it all
@@ -163,7 +170,7 @@ func (f *foreground) followChild(child *exec.Cmd, signals <-chan os.Signal) erro
 	var failure error
 	for over, signalled := f.over(), false; ; {
 		select {
-		case received := <-signals:
+		case received := <-f.signals:
 			if !reachedWholeGroup(received) {
 				_ = child.Process.Signal(received)
 			}
@@ -204,7 +211,11 @@ func (f *foreground) end() error {
 	}
 	stats, err := f.session.Stop()
 	if f.shown != nil {
-		err = cmp.Or(err, unlessClosedPipe(<-f.shown))
+		select {
+		case showErr := <-f.shown:
+			err = cmp.Or(err, unlessClosedPipe(showErr))
+		case <-f.signals: // whoever reads our output may never finish
+		}
 		f.shown = nil
 	}
 	f.warner.showFinal(stats)

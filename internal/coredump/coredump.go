@@ -23,9 +23,10 @@ import (
 type Salvage struct {
 	Damage []error // parts that could not be read
 
-	records [][]byte
-	stamp   int64 // what the records' clock read
-	at      time.Time
+	records  []found
+	remnants int   // their places count from 1; a session's buffers are place 0
+	stamp    int64 // what the records' clock read
+	at       time.Time
 }
 
 // Read looks for shared memory, which starts a segment, and for a session's buffers.
@@ -57,15 +58,38 @@ func Read(core io.ReaderAt, size int64) (*Salvage, error) {
 			s.addBuffers(segment)
 		}
 	}
-	// A session's buffers repeat the records that are still in shared memory.
-	slices.SortStableFunc(s.records, func(a, b []byte) int { return cmp.Compare(stampOf(a), stampOf(b)) })
-	s.records = slices.CompactFunc(s.records, func(a, b []byte) bool {
-		return stampOf(a) == stampOf(b) && [4]byte(a[etl.ThreadAt:]) == [4]byte(b[etl.ThreadAt:]) && [4]byte(a[etl.ThreadAt:]) != noThread
-	})
+	s.dropCopies()
 	return s, nil
 }
 
-var noThread = [4]byte{0xff, 0xff, 0xff, 0xff}
+// A found is a record, and the number of the place that held it.
+type found struct {
+	record []byte
+	place  int
+}
+
+// dropCopies sorts the records. A session's buffers repeat those that are still in
+// shared memory, and each session has a copy of its own, stamped a little apart.
+func (s *Salvage) dropCopies() {
+	slices.SortStableFunc(s.records, func(a, b found) int { return cmp.Compare(stampOf(a.record), stampOf(b.record)) })
+	lastOfThread := map[[4]byte]found{}
+	s.records = slices.DeleteFunc(s.records, func(f found) bool {
+		thread := [4]byte(f.record[etl.ThreadAt:])
+		last, seen := lastOfThread[thread]
+		if seen && last.place != f.place && (stampOf(last.record) == stampOf(f.record) || sameEvent(last.record, f.record)) {
+			return true
+		}
+		lastOfThread[thread] = f
+		return false
+	})
+}
+
+func sameEvent(a, b []byte) bool {
+	var x, y etl.Record
+	x.Parse(a)
+	y.Parse(b)
+	return x.Identity == y.Identity && bytes.Equal(x.Schema, y.Schema) && bytes.Equal(x.Payload, y.Payload)
+}
 
 // withoutSections hides the section headers, which gdb puts last and a cut loses first.
 type withoutSections struct{ io.ReaderAt }
@@ -97,6 +121,7 @@ func (s *Salvage) shiftFor(stamp int64, at time.Time) int64 {
 
 func (s *Salvage) addRemnant(r *ring.Remnant) {
 	shift := s.shiftFor(r.StartStamp, time.Unix(0, r.StartUnixNano))
+	s.remnants++
 	templates := map[ring.Type]*etlwrite.Template{}
 	for record := range r.Records {
 		t, known := templates[record.Type]
@@ -109,7 +134,7 @@ func (s *Salvage) addRemnant(r *ring.Remnant) {
 		activity, related, payload, stack, ok := record.Flags.Split(record.Data)
 		extras := &etlwrite.Extras{Activity: activity, Related: related, Stack: stack}
 		if t != nil && ok && t.Size(len(payload), extras) <= etl.MaxRecordSize {
-			s.records = append(s.records, t.Record(record.Stamp+shift, record.ThreadID, payload, extras))
+			s.records = append(s.records, found{t.Record(record.Stamp+shift, record.ThreadID, payload, extras), s.remnants})
 		}
 	}
 }
@@ -143,7 +168,7 @@ func (s *Salvage) addBuffer(memory *io.SectionReader) int {
 			return n
 		}
 		binary.LittleEndian.PutUint64(data[etl.StampAt:], uint64(stamp+s.shiftFor(label.StartStamp, wintype.FileTime(label.StartTime).Time())))
-		s.records, data = append(s.records, data[:size]), data[etl.Align(size):]
+		s.records, data = append(s.records, found{record: data[:size]}), data[etl.Align(size):]
 	}
 }
 
@@ -152,12 +177,12 @@ func (s *Salvage) Len() int { return len(s.records) }
 
 // File returns the records, of which there must be some, as an ETL file.
 func (s *Salvage) File() []byte {
-	first := stampOf(s.records[0]) - 1
+	first := stampOf(s.records[0].record) - 1
 	header := etlwrite.NewHeader("recovered", etlwrite.RoomyBufferSize, etl.ModeSequential, first, s.at.Add(time.Duration(first-s.stamp)))
 	image := &etlwrite.Image{}
 	packer, _ := etlwrite.NewPacker(image, header) // an Image cannot fail
-	for _, record := range s.records {
-		_ = packer.Add(record, stampOf(record))
+	for _, f := range s.records {
+		_ = packer.Add(f.record, stampOf(f.record))
 	}
 	_ = packer.Finish()
 	return image.Bytes

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/etw/etw/internal/control"
@@ -24,6 +25,7 @@ type Host struct {
 	dir      rendezvous.Dir
 	presence *rendezvous.Presence
 	listener *rendezvous.Conn
+	hold     rendezvous.Socket
 
 	source   *program.Source
 	session  *session.Session
@@ -33,8 +35,9 @@ type Host struct {
 	live     *sink.Live
 	recorder *recorder
 
-	stages   stages
-	findings findings
+	stages    stages
+	triggered atomic.Bool // to stop
+	findings  findings
 
 	changing sync.Mutex   // one change at a time; taken before mu
 	flushing sync.RWMutex // held against the closing of the file
@@ -100,7 +103,7 @@ func (h *Host) appear(wanted *rendezvous.Config) (err error) {
 		h.presence.Abort()
 		return explainFileError(err)
 	}
-	h.listener = h.presence.Control.Conn()
+	h.listener, h.hold = h.presence.Control.Conn(), h.dir.Hold()
 	return nil
 }
 
@@ -172,14 +175,15 @@ func (h *Host) tuneParts(s settings) {
 // act carries out a trigger, on the session's goroutine, just after its event.
 func (h *Host) act(trigger *stage, out *session.Output) {
 	switch {
-	case h.recorder != nil:
-		h.recorder.trigger(out, trigger.purpose == stops)
-	case trigger.purpose == flushes:
-		out.Flush()
-	}
-	if trigger.purpose == stops && !trigger.fired {
-		trigger.fired = true
+	case h.triggered.Load():
+	case trigger.purpose == stops:
+		h.triggered.Store(true)
+		out.Shut() // or a ring would overwrite the event before the session had stopped
 		go h.stop("an event matched " + trigger.spec)
+	case h.recorder != nil:
+		h.recorder.trigger(out)
+	default:
+		out.Flush()
 	}
 }
 
@@ -214,13 +218,14 @@ func (h *Host) stop(reason string) {
 	case h.file != nil:
 		h.stopErr = h.file.Close()
 	case h.recorder != nil:
-		h.stopErr = h.recorder.finish(h.namedFile)
+		h.stopErr = h.recorder.finish(h.namedFile || h.triggered.Load())
 	}
 	if h.live != nil {
 		h.live.End()
 	}
 	h.presence.Withdraw()
 	_ = h.listener.Close()
+	h.hold.Close()
 	close(h.stopped)
 }
 
@@ -239,7 +244,7 @@ func (h *Host) stats() control.Stats {
 		RealTimeBuffersLost: totals.LiveBuffersLost, StopReason: h.stopReason,
 	}
 	s.Buffers, s.FreeBuffers = h.pool.Counts()
-	s.Warnings, s.Unmatched = h.findings.report(h.Providers)
+	s.Warnings, s.Unmatched = h.findings.report(slices.Concat(h.Providers, h.StopOn, h.FlushOn))
 	switch {
 	case h.file != nil:
 		s.File = h.file.Path()

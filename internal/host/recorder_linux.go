@@ -25,9 +25,9 @@ type recorder struct {
 	saves   sync.WaitGroup
 
 	// Of the session's goroutine.
-	busy  bool // a trigger's save is under way
-	again bool // and another trigger has come since
-	final bool // a trigger has saved what is to be kept
+	lastSave chan struct{}
+	underWay int  // saves
+	owed     bool // a trigger came while there were too many
 }
 
 // newRecorder fails now if saving is sure to fail later.
@@ -60,24 +60,33 @@ func (r *recorder) save(image []byte) error {
 	return errors.Join(err, file.Close())
 }
 
+// maxUnderWay bounds the memory that a storm of triggers can take.
+const maxUnderWay = 4
+
 // trigger copies the memory at once, before newer events push the trigger's out.
-// Triggers that come while a file is written share the next.
-func (r *recorder) trigger(out *session.Output, final bool) {
-	if r.final {
+func (r *recorder) trigger(out *session.Output) {
+	if r.underWay == maxUnderWay {
+		if !r.owed {
+			r.host.findings.warn(errors.New("triggers came faster than files could be written; some share a file, or have none"))
+		}
+		r.owed = true
 		return
 	}
-	if r.final, r.again = final, r.busy && !final; r.again {
-		return
-	}
-	r.busy = true
+	r.underWay, r.owed = r.underWay+1, false
 	image := r.Snapshot(out.Unsealed(), goruntime.Now())
+	previous, done := r.lastSave, make(chan struct{})
+	r.lastSave = done
 	r.saves.Go(func() {
+		if previous != nil {
+			<-previous // so that the files' numbers are in time order
+		}
 		if err := r.save(image); err != nil {
 			r.host.findings.warn(err)
 		}
+		close(done)
 		r.host.session.Do(func(out *session.Output) {
-			if r.busy = false; r.again {
-				r.trigger(out, false)
+			if r.underWay--; r.owed && !r.host.triggered.Load() {
+				r.trigger(out)
 			}
 		})
 	})
@@ -85,8 +94,7 @@ func (r *recorder) trigger(out *session.Output, final bool) {
 
 // finish follows the session's stop.
 func (r *recorder) finish(save bool) error {
-	r.saves.Wait()
-	if r.final || !r.again && !save {
+	if r.saves.Wait(); !save && !r.owed {
 		return nil
 	}
 	return r.save(r.Snapshot(nil, goruntime.Now()))

@@ -25,7 +25,6 @@ type stage struct {
 	spec    string
 	purpose int
 	filter  *where.Filter // or nil
-	fired   bool
 }
 
 // stages numbers them from 1. A number is never reused, as events that carry it

@@ -100,12 +100,13 @@ func (f *File) guarded(act func() error) (err error) {
 
 // Write adds a record, or counts it as lost.
 func (f *File) Write(template etlwrite.Template, payload []byte, extras *etlwrite.Extras) {
+	var err error
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.closed {
-		return
+	if !f.closed {
+		err = f.guarded(func() error { return f.write(template, payload, extras) })
 	}
-	if err := f.guarded(func() error { return f.write(template, payload, extras) }); err != nil {
+	f.mu.Unlock()
+	if err != nil {
 		f.warn(fmt.Errorf("%s: %w", f.file.Name(), err))
 	}
 }

@@ -208,6 +208,13 @@ func (o *Output) Flush() {
 	o.seal(&o.main)
 }
 
+// Shut ends the trace here. What sources put out afterwards is neither kept nor counted.
+func (o *Output) Shut() {
+	o.endRound(o.main.last)
+	o.Flush()
+	o.sink, o.tap, o.ledger = nil, nil, &Ledger{}
+}
+
 // Unsealed returns the buffer that the sink has yet to get, or nil. It is only lent.
 func (o *Output) Unsealed() *Buffer {
 	o.seal(&o.late)

@@ -47,9 +47,12 @@ var errFull = errors.New("the file has reached its maximum size")
 func OpenFile(options FileOptions) (*File, error) {
 	f := &File{FileOptions: options, series: NewSeries(options.Naming), finished: make(chan error, 1)}
 	f.queue.ready = make(chan struct{}, 1)
-	var err error
+	err := f.series.clearWay()
+	if err != nil {
+		return nil, err
+	}
 	if f.Header.Mode&etl.ModeAppend != 0 {
-		f.current, err = resumeVolume(f.series, f.Header)
+		f.current, err = resumeVolume(f.series, f.Header, f.MaxSize)
 	} else {
 		f.current, err = createVolume(f.series, f.Header)
 	}

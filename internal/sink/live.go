@@ -77,11 +77,10 @@ func (l *Live) Stopping() { l.change(func() { l.unbounded = l.block }) }
 
 // Send implements session.Tap.
 func (l *Live) Send(records []byte, batch session.Batch) {
-	buffers, _ := l.pool.Counts()
 	size := etl.BufferHeaderSize + len(records)
 	l.change(func() {
 		var reused []byte
-		for len(l.backlog) > 0 && l.size+size > buffers*l.header.BufferSize && !l.unbounded {
+		for len(l.backlog) > 0 && l.size+size > l.capacity() && !l.unbounded {
 			if l.block && l.oldestIsAwaited() {
 				l.changed.Wait()
 			} else if freed := l.evict(); cap(freed) >= size && cap(freed) <= 2*size {
@@ -94,6 +93,11 @@ func (l *Live) Send(records []byte, batch session.Batch) {
 	if l.sole {
 		l.ledger.Post(func(t *session.Totals) { t.BuffersWritten++ })
 	}
+}
+
+func (l *Live) capacity() int {
+	buffers, _ := l.pool.Counts()
+	return buffers * l.header.BufferSize
 }
 
 func appendBuffer(dst, records []byte, stamp int64, bufferType uint16) []byte {

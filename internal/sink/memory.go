@@ -5,8 +5,6 @@ import (
 
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
-	"github.com/etw/etw/internal/loss"
-	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/session"
 )
 
@@ -25,7 +23,7 @@ type Memory struct {
 func (m *Memory) Write(b *session.Buffer) {
 	m.buffers = append(m.buffers, b)
 	for total, _ := m.Pool.Counts(); len(m.buffers) > total-session.OpenBuffers; m.buffers = m.buffers[1:] {
-		m.pass(slot{m.buffers[0].Events, m.buffers[0].Last})
+		m.pass(slotOf(m.buffers[0].Batch))
 		m.buffers[0].Release()
 	}
 	m.Ledger.Post(func(t *session.Totals) {
@@ -42,7 +40,7 @@ func (m *Memory) Snapshot(unsealed *session.Buffer, now int64) []byte {
 	}
 	from := max(m.completeFrom, m.Header.StartStamp)
 	header := etlwrite.StartingAt(m.Header, from)
-	buffers = slices.Insert(buffers, 0, noteBuffer(notes.CompleteSince(&header, from, m.overwritten), from, loss.Counts{}))
+	buffers = slices.Insert(buffers, 0, noteBuffer(m.notes(&header, from), from, m.reported))
 
 	var lost uint64
 	image := &etlwrite.Image{Bytes: make([]byte, 0, (1+len(buffers))*header.BufferSize)}

@@ -6,7 +6,6 @@ import (
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
 	"github.com/etw/etw/internal/loss"
-	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/session"
 )
 
@@ -64,8 +63,8 @@ func (f *File) finish() error {
 	if v.wrapped() {
 		oldest := v.window
 		oldest.pass(v.slots[v.oldest])
-		note := notes.CompleteSince(&v.Header, max(oldest.completeFrom, f.noted), oldest.overwritten)
-		err = errors.Join(err, f.write(noteBuffer(note, max(oldest.completeFrom, f.noted), loss.Counts{})))
+		from := max(oldest.completeFrom, f.noted)
+		err = errors.Join(err, f.write(noteBuffer(oldest.notes(&v.Header, from), from, loss.Counts{})))
 	}
 	return errors.Join(err, v.close(f.Clock()))
 }

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/etw/etw/internal/tracefile"
@@ -34,6 +37,36 @@ func NewSeries(naming Naming) *Series {
 		s.next = 1
 	}
 	return s
+}
+
+// clearWay keeps a numbered series from mixing with the files of an earlier one.
+func (s *Series) clearWay() error {
+	if !s.Numbered {
+		return nil
+	}
+	const marker = 1<<31 - 1
+	before, after, _ := strings.Cut(filepath.Base(tracefile.Numbered(s.Path, marker)), strconv.Itoa(marker))
+	entries, _ := os.ReadDir(filepath.Dir(s.Path)) // creating the first file says what is wrong
+	for _, entry := range entries {
+		n, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(entry.Name(), before), after))
+		path := tracefile.Numbered(s.Path, n)
+		switch {
+		case n <= 0 || filepath.Base(path) != entry.Name():
+		case s.FindFree:
+			s.next = max(s.next, n+1)
+		case !s.Replace:
+			return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+		default:
+			file, err := tracefile.Open(path) // unless a session is writing it
+			if err == nil {
+				err = errors.Join(os.Remove(path), file.Close())
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Series) nextPath() string {

@@ -9,6 +9,8 @@ import (
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlread"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/session"
 )
 
@@ -37,18 +39,36 @@ type placed struct {
 
 // A slot is what is needed of a buffer when it is overwritten.
 type slot struct {
-	events uint64
-	last   int64
+	events   uint64
+	last     int64
+	reported *loss.Counts // mostly nil
+}
+
+func slotOf(b session.Batch) slot {
+	s := slot{events: b.Events, last: b.Last}
+	if b.Reported.Total() > 0 {
+		s.reported = new(b.Reported)
+	}
+	return s
 }
 
 // A window follows how far back a ring of buffers is complete.
 type window struct {
 	completeFrom int64
 	overwritten  uint64
+	reported     loss.Counts // by notes that have been overwritten
 }
 
 func (w *window) pass(oldest slot) {
 	w.completeFrom, w.overwritten = max(w.completeFrom, oldest.last+1), w.overwritten+oldest.events
+	if oldest.reported != nil {
+		w.reported.Add(*oldest.reported)
+	}
+}
+
+// notes says what the ring no longer does.
+func (w *window) notes(h *etl.LogHeader, stamp int64) []byte {
+	return notes.AppendLost(notes.CompleteSince(h, stamp, w.overwritten), stamp, w.reported)
 }
 
 func createVolume(series *Series, header etl.LogHeader) (*volume, error) {
@@ -70,13 +90,13 @@ func startVolume(file *os.File, header etl.LogHeader) (*volume, error) {
 }
 
 // resumeVolume goes on with a file that we wrote, or starts one.
-func resumeVolume(series *Series, header etl.LogHeader) (v *volume, err error) {
+func resumeVolume(series *Series, header etl.LogHeader, maxSize int64) (v *volume, err error) {
 	file, err := series.Reopen()
 	if err != nil {
 		return nil, err
 	}
 	if info, statErr := file.Stat(); statErr == nil && info.Size() > 0 {
-		v, err = continueVolume(file, info.Size(), header)
+		v, err = continueVolume(file, info.Size(), maxSize, header)
 	} else {
 		v, err = startVolume(file, header)
 	}
@@ -87,7 +107,7 @@ func resumeVolume(series *Series, header etl.LogHeader) (v *volume, err error) {
 	return v, nil
 }
 
-func continueVolume(file *os.File, size int64, now etl.LogHeader) (*volume, error) {
+func continueVolume(file *os.File, size, maxSize int64, now etl.LogHeader) (*volume, error) {
 	old, err := etlread.Open(file, size)
 	if err != nil {
 		return nil, err
@@ -98,6 +118,10 @@ func continueVolume(file *os.File, size int64, now etl.LogHeader) (*volume, erro
 		return nil, errors.New("etw did not write it")
 	case h.Mode&etl.ModeCircular != 0:
 		return nil, errors.New("it is circular")
+	case extent.Damaged:
+		return nil, errors.New("it is damaged; etw merge makes a sound copy of what is readable")
+	case maxSize > 0 && extent.End+(MinBuffers-1)*int64(h.BufferSize) > maxSize:
+		return nil, errors.New("it has reached the maximum size")
 	case h.BufferSize != now.BufferSize:
 		return nil, fmt.Errorf("its buffer size is %d, and the session's must be the same", h.BufferSize)
 	}
@@ -121,7 +145,7 @@ func (v *volume) add(packed []byte, b session.Batch) error {
 	}
 	v.lost += b.Reported.Total()
 	if v.Header.Mode&etl.ModeCircular != 0 {
-		v.slots = append(v.slots, slot{b.Events, b.Last})
+		v.slots = append(v.slots, slotOf(b))
 	}
 	if len(v.recent) == maxRecent {
 		v.recent = append(v.recent[:0], v.recent[1:]...)
@@ -152,7 +176,7 @@ func (v *volume) replaceOldest(packed []byte, b session.Batch) (uint64, error) {
 	oldest := v.slots[v.oldest]
 	v.pass(oldest)
 	v.lost += b.Reported.Total()
-	v.slots[v.oldest], v.oldest = slot{b.Events, b.Last}, (v.oldest+1)%len(v.slots)
+	v.slots[v.oldest], v.oldest = slotOf(b), (v.oldest+1)%len(v.slots)
 	return oldest.events, nil
 }
 

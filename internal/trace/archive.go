@@ -8,9 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-
-	"github.com/etw/etw/internal/format/etl/etlread"
 )
 
 func isZip(start []byte) bool {
@@ -22,28 +21,40 @@ func openArchive(name string, c content) (inputs []*Input, err error) {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return openCutArchive(name, c)
 	}
+	members := slices.DeleteFunc(archive.File, func(member *zip.File) bool { return !isTraceName(member.Name) })
 	var packed uint64
-	for _, member := range archive.File {
-		if !isTraceName(member.Name) {
-			continue
-		}
-		if packed += member.CompressedSize64; packed > uint64(c.size) {
-			return inputs, fmt.Errorf("%s: the files in this zip archive overlap", name)
-		}
+	for _, member := range members {
+		packed += min(member.CompressedSize64, uint64(c.size)+1)
+	}
+	switch {
+	case len(members) == 0:
+		return nil, fmt.Errorf("%s is a zip archive with no .etl file in it", name)
+	case len(members) > maxMembers || packed > uint64(c.size):
+		return nil, fmt.Errorf("%s: the .etl files in this zip archive overlap, or are more than %d", name, maxMembers)
+	}
+	var unreadable []error
+	for _, member := range members {
 		reader, err := member.Open()
-		if err != nil {
-			return inputs, fmt.Errorf("%s: %s: %w", name, member.Name, err)
+		if err == nil {
+			var opened []*Input
+			opened, err = openStream(name+": "+member.Name, reader, spoolInMemory/int64(len(members)), false)
+			inputs = append(inputs, opened...)
 		}
-		opened, err := openStream(name+": "+member.Name, reader, false)
-		if inputs = append(inputs, opened...); err != nil {
-			return inputs, err
+		if err != nil {
+			offset, _ := member.DataOffset()
+			unreadable = append(unreadable, &Damage{name, offset, strings.TrimPrefix(err.Error(), name+": ")})
 		}
 	}
 	if len(inputs) == 0 {
-		return nil, fmt.Errorf("%s is a zip archive with no .etl file in it", name)
+		return nil, unreadable[0]
+	}
+	for _, damage := range unreadable {
+		inputs[0].failAtEnd(damage)
 	}
 	return inputs, nil
 }
+
+const maxMembers = 256
 
 // isTraceName passes over the resource forks that macOS adds to an archive.
 func isTraceName(member string) bool {
@@ -63,10 +74,10 @@ func openCutArchive(name string, c content) ([]*Input, error) {
 	if method == int64(zip.Deflate) {
 		reader = flate.NewReader(reader)
 	}
-	inputs, err := openStream(name, reader, false)
+	inputs, err := openStream(name, reader, spoolInMemory, false)
 	if err != nil {
 		return nil, damage
 	}
-	inputs[0].failAtEnd(&etlread.Damage{Offset: damage.Offset, Reason: damage.Reason})
+	inputs[0].failAtEnd(damage)
 	return inputs, nil
 }

@@ -70,15 +70,25 @@ type Reader struct {
 	closeOnce sync.Once
 }
 
-// Open fails if any source does.
+// Open fails if a source does, unless that is for damage and another can be read.
 func Open(sources ...Source) (*Reader, error) {
 	r := &Reader{}
+	var ruined []error
 	for _, source := range sources {
 		inputs, err := source()
-		if r.Inputs = append(r.Inputs, inputs...); err != nil {
+		r.Inputs = append(r.Inputs, inputs...)
+		if _, damaged := errors.AsType[*Damage](err); damaged {
+			ruined = append(ruined, err)
+		} else if err != nil {
 			_ = r.Close()
 			return nil, err
 		}
+	}
+	for _, damage := range ruined {
+		if len(r.Inputs) == 0 {
+			return nil, errors.Join(ruined...)
+		}
+		r.Inputs[0].failAtEnd(damage)
 	}
 	for i, in := range r.Inputs {
 		r.heap.Push(math.MinInt64, int64(i), in)
@@ -127,7 +137,7 @@ func (in *Input) name(err error) error {
 	if damage, ok := errors.AsType[*etlread.Damage](err); ok {
 		return &Damage{in.Name, damage.Offset, damage.Reason}
 	}
-	return fmt.Errorf("%s: %w", in.Name, err)
+	return err
 }
 
 func (r *Reader) read(in *Input) *event.Event {

@@ -37,7 +37,7 @@ func File(path string) Source {
 // Stream is File for bytes that can only be read in order. They are read to their
 // end first, as a file's buffers are not in time order.
 func Stream(name string, reader io.Reader) Source {
-	return func() ([]*Input, error) { return openStream(name, reader, true) }
+	return func() ([]*Input, error) { return openStream(name, reader, spoolInMemory, true) }
 }
 
 // Session is a live session, or what a buffering one holds now.
@@ -50,7 +50,7 @@ func Session(name string) Source {
 		name := "session " + name
 		if !live {
 			defer stream.Close()
-			return openStream(name, stream, false)
+			return openStream(name, stream, spoolInMemory, false)
 		}
 		s, err := etlread.OpenStream(stream)
 		if err != nil {
@@ -71,12 +71,12 @@ type content struct {
 // sniffSize is enough to tell a file's format.
 const sniffSize = 512
 
-func openStream(name string, reader io.Reader, allowArchive bool) ([]*Input, error) {
+func openStream(name string, reader io.Reader, inMemory int64, allowArchive bool) ([]*Input, error) {
 	start, err := io.ReadAll(io.LimitReader(reader, sniffSize))
 	if err == nil && !etlread.Sniff(start) && !isZip(start) {
 		return nil, notATrace(name, start)
 	}
-	c, cut, err := spool(io.MultiReader(bytes.NewReader(start), reader))
+	c, cut, err := spool(io.MultiReader(bytes.NewReader(start), reader), inMemory)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

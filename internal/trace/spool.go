@@ -7,14 +7,14 @@ import (
 	"os"
 )
 
-// spoolInMemory is how much of a stream is kept without a temporary file.
+// spoolInMemory is how much of a stream or an archive is kept without a temporary file.
 const spoolInMemory = 8 << 20
 
 // spool keeps all that can be read. cut is the error that ended reading early.
-func spool(reader io.Reader) (c content, cut, err error) {
+func spool(reader io.Reader, inMemory int64) (c content, cut, err error) {
 	source := &lenientReader{reader: reader}
-	start, _ := io.ReadAll(io.LimitReader(source, spoolInMemory))
-	if len(start) < spoolInMemory {
+	start, _ := io.ReadAll(io.LimitReader(source, inMemory))
+	if int64(len(start)) < inMemory {
 		return content{bytes.NewReader(start), int64(len(start)), io.NopCloser(nil)}, source.err, nil
 	}
 	file, err := os.CreateTemp("", "etw-*.etl")

@@ -24,6 +24,9 @@ func Compile(t reflect.Type) ([]schema.Field, *Encoder, error) {
 	var event body
 	if _, special := specialTypes[t]; t.Kind() == reflect.Struct && !special {
 		c.addMembers(&event, t, 0, "")
+		if len(event.fields)+len(c.faults) == 0 && t.NumField() > 0 && !t.Field(0).IsExported() {
+			c.faults = append(c.faults, fmt.Errorf("field %s, or any other of %v: none is exported", t.Field(0).Name, t))
+		}
 	} else {
 		c.addField(&event, reflect.StructField{Name: "Value", Type: t}, 0, "")
 	}

@@ -14,6 +14,7 @@ import (
 type link struct {
 	socket  rendezvous.Socket
 	peer    rendezvous.Peer
+	name    string // of the program's own socket
 	sent    uint64 // the serial of the config that it was sent
 	done    uint64 // the last serial that it has answered
 	process *process
@@ -94,7 +95,7 @@ func (s *Source) handle(l *link, m *rendezvous.Message, fd int) error {
 		if m.Version != ring.Version {
 			return fmt.Errorf("%s has shared-memory layout %d, and this session has %d", m.Executable, m.Version, ring.Version)
 		}
-		s.met[m.Socket] = true
+		l.name, s.met[m.Socket] = m.Socket, true
 		if l.sent == 0 && (m.Namespace == s.Config.Namespace || !s.Config.NamesProcesses()) {
 			l.sent, l.done = m.Serial, m.Serial
 		}
@@ -104,6 +105,7 @@ func (s *Source) handle(l *link, m *rendezvous.Message, fd int) error {
 		}
 	case rendezvous.Memory:
 		if m.Fault != "" {
+			delete(s.met, l.name)
 			return errors.New(m.Fault)
 		}
 		if l.process != nil {

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/etw/etw"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
 	"github.com/etw/etw/internal/loss"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/schema/tracelogging"
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/wintype"
 )
@@ -75,6 +77,8 @@ func (p *process) learn(t ring.Type) *recordType {
 	if !ok {
 		return nil
 	}
+	// The program tells of its providers only while its socket has room.
+	p.source.Registered(int(p.pid), rendezvous.Provider{Name: tracelogging.ProviderName(d.Traits), GUID: etw.GUID(d.Identity[:])})
 	var sid []byte
 	if d.SID {
 		sid = wintype.UnixSID(p.uid)

@@ -29,10 +29,11 @@ type Extent struct {
 	Lanes     int
 	End       int64
 	LastStamp int64
+	Damaged   bool // there is more wrong than that the file was not closed
 }
 
 func (e *Extent) add(r *run) {
-	*e = Extent{e.Buffers + 1, max(e.Lanes, r.header.Lane+1), r.end, max(e.LastStamp, r.header.Stamp)}
+	*e = Extent{e.Buffers + 1, max(e.Lanes, r.header.Lane+1), r.end, max(e.LastStamp, r.header.Stamp), false}
 }
 
 // thoroughBytes is how much of a file is searched for each plain buffer's lowest
@@ -60,11 +61,12 @@ func (f *File) index() {
 		}
 		offset, previous = next.end, next.stamp
 	}
-	switch h := &f.Header; {
-	case h.EndTime == 0:
-		f.report(f.size, "the file was not closed: its session is still running, or was killed")
-	case extent.Buffers < h.BuffersWritten && len(f.damage) == 0 && !hasWrapped(h):
+	h := &f.Header
+	if h.EndTime != 0 && extent.Buffers < h.BuffersWritten && len(f.damage) == 0 && !hasWrapped(h) {
 		f.report(f.size, fmt.Sprintf("the file is cut short: it has %d of its %d buffers", extent.Buffers, h.BuffersWritten))
+	}
+	if extent.Damaged = len(f.damage) > 0; h.EndTime == 0 {
+		f.report(f.size, "the file was not closed: its session is still running, or was killed")
 	}
 	slices.SortFunc(f.runs, func(a, b run) int { return a.compare(&b) })
 }
