@@ -1,0 +1,41 @@
+package manifest
+
+import (
+	"regexp"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+var dotNETProviders = map[string]bool{
+	"e13c0d23-ccbc-4e12-931b-d9cc2eee27e4": true, // the runtime
+	"a669021c-c450-4609-a035-5af59af4df18": true, // rundown
+	"cc2bcbba-16b6-4cf3-8990-d74c2e8af500": true, // stress
+	"763fd754-7086-4dfe-95eb-c01a46faf4ca": true, // private
+}
+
+// mendStackWalk corrects .NET's stack event, which declares two frames and has FrameCount.
+func mendStackWalk(provider etw.GUID, fields []schema.Field) {
+	if len(fields) < 2 {
+		return
+	}
+	count, stack := &fields[len(fields)-2], &fields[len(fields)-1]
+	if count.Name == "FrameCount" && stack.Name == "Stack" && stack.Shape == schema.FixedArray && dotNETProviders[provider.String()] {
+		stack.Shape, stack.Count, stack.CountFrom = schema.NamedArray, 0, count.Name
+	}
+}
+
+var lengthName = regexp.MustCompile(`(?i:size|length|len|bytes)$|^cb`)
+
+// guessLength gives binary data the length in the field before it. EventSource names a
+// field that need not exist, and manifests rebuilt from compiled ones may name none.
+func guessLength(f *schema.Field, earlier []schema.Field) {
+	if len(earlier) == 0 || f.Length != 0 || f.Out == schema.OutIPv6 {
+		return
+	}
+	previous := &earlier[len(earlier)-1]
+	integer := previous.In >= schema.InInt8 && previous.In <= schema.InUint64 && previous.Shape == schema.Scalar
+	if integer && (f.LengthFrom != "" || lengthName.MatchString(previous.Name)) {
+		f.LengthFrom = previous.Name
+	}
+}

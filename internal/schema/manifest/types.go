@@ -1,0 +1,111 @@
+package manifest
+
+import (
+	"strings"
+
+	"github.com/etw/etw/internal/schema"
+)
+
+// An inType has its name in a manifest, in lower case, and its number in a compiled
+// manifest and in TDH, which is Windows' decoder. Some imply an out-type.
+type inType struct {
+	name   string
+	number uint16
+	in     schema.InType
+	out    schema.OutType
+}
+
+var inTypes = []inType{
+	{"unicodestring", 1, schema.InUTF16, 0},
+	{"ansistring", 2, schema.InString, 0},
+	{"int8", 3, schema.InInt8, 0},
+	{"uint8", 4, schema.InUint8, 0},
+	{"int16", 5, schema.InInt16, 0},
+	{"uint16", 6, schema.InUint16, 0},
+	{"int32", 7, schema.InInt32, 0},
+	{"uint32", 8, schema.InUint32, 0},
+	{"int64", 9, schema.InInt64, 0},
+	{"uint64", 10, schema.InUint64, 0},
+	{"float", 11, schema.InFloat32, 0},
+	{"double", 12, schema.InFloat64, 0},
+	{"boolean", 13, schema.InBool32, 0},
+	{"binary", 14, schema.InBinary, 0},
+	{"guid", 15, schema.InGUID, 0},
+	{"pointer", 16, schema.InPointer, 0},
+	{"filetime", 17, schema.InFileTime, 0},
+	{"systemtime", 18, schema.InSystemTime, 0},
+	{"sid", 19, schema.InSID, 0},
+	{"hexint32", 20, schema.InHex32, 0},
+	{"hexint64", 21, schema.InHex64, 0},
+	{"countedunicodestring", 22, schema.InCountedUTF16, 0},
+	{"countedansistring", 23, schema.InCountedString, 0},
+	{"countedbinary", 25, schema.InCountedBinary, 0},
+
+	// These are MOF's. They reach manifests that tools rebuild from what TDH says.
+	{"countedstring", 300, schema.InCountedUTF16, 0},
+	{"countedansistring", 301, schema.InCountedString, 0},
+	{"reversedcountedstring", 302, schema.InBigCountedUTF16, 0},
+	{"reversedcountedansistring", 303, schema.InBigCountedString, 0},
+	{"nonnullterminatedstring", 304, schema.InRestUTF16, 0},
+	{"nonnullterminatedansistring", 305, schema.InRestString, 0},
+	{"unicodechar", 306, schema.InUint16, schema.OutString},
+	{"ansichar", 307, schema.InUint8, schema.OutString},
+	{"sizet", 308, schema.InSize, 0},
+	{"hexdump", 309, schema.InLongCountedBinary, 0},
+	{"wbemsid", 310, schema.InTokenSID, 0},
+}
+
+type outType struct {
+	name   string
+	number uint16
+	out    schema.OutType
+}
+
+// outTypes are those that change how a field is shown. The rest, such as win:PID
+// and xs:unsignedInt, say what the in-type does.
+var outTypes = []outType{
+	{"string", 1, schema.OutString},
+	{"boolean", 13, schema.OutBool},
+	{"hexint8", 16, schema.OutHex},
+	{"hexint16", 17, schema.OutHex},
+	{"hexint32", 18, schema.OutHex},
+	{"hexint64", 19, schema.OutHex},
+	{"port", 22, schema.OutPort},
+	{"ipv4", 23, schema.OutIPv4},
+	{"ipv6", 24, schema.OutIPv6},
+	{"socketaddress", 25, schema.OutSocketAddress},
+	{"xml", 28, schema.OutXML},
+	{"errorcode", 29, schema.OutHex},
+	{"win32error", 30, schema.OutWin32Error},
+	{"ntstatus", 31, schema.OutNTStatus},
+	{"hresult", 32, schema.OutHResult},
+	{"json", 34, schema.OutJSON},
+	{"utf8", 35, schema.OutUTF8},
+	{"codepointer", 37, schema.OutHex},
+}
+
+func typesByName(inName, outName string) (schema.InType, schema.OutType) {
+	inName, outName = strings.ToLower(localName(inName)), strings.ToLower(localName(outName))
+	return findTypes(func(t *inType) bool { return t.name == inName }, func(t *outType) bool { return t.name == outName })
+}
+
+// findTypes gives schema.InTypes for an unknown in-type, and decoding then stops at that field.
+func findTypes(isIn func(*inType) bool, isOut func(*outType) bool) (in schema.InType, out schema.OutType) {
+	in = schema.InTypes
+	for i := range inTypes {
+		if isIn(&inTypes[i]) {
+			in, out = inTypes[i].in, inTypes[i].out
+			break
+		}
+	}
+	for i := range outTypes {
+		if isOut(&outTypes[i]) {
+			return in, outTypes[i].out
+		}
+	}
+	return in, out
+}
+
+func takesLength(in schema.InType) bool {
+	return in == schema.InBinary || in == schema.InString || in == schema.InUTF16
+}

@@ -1,0 +1,156 @@
+package manifest
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+// A converter turns a provider element into the model.
+type converter struct {
+	provider *schema.Provider
+	strings  stringTable
+	err      error // the first
+
+	levels, tasks, opcodes, keywords names
+	taskOpcodes                      map[string]names
+	channels                         map[string]string // names, by chid or by name
+	maps                             map[string]*schema.Map
+	templates                        map[string][]schema.Field
+}
+
+func convertProvider(e *element, table stringTable) (*schema.Provider, error) {
+	guid, err := etw.ParseGUID(e.get("guid"))
+	if err != nil {
+		return nil, e.fault("the guid of provider %.80q is %.80q, which is not a GUID", e.get("name"), e.get("guid"))
+	}
+	c := converter{provider: &schema.Provider{Name: cmp.Or(e.get("name"), guid.String()), GUID: guid}, strings: table}
+	c.readNames(e)
+	c.readChannels(e)
+	c.readMaps(e)
+	c.readTemplates(e)
+	for event := range e.all("events", "event") {
+		if c.err != nil {
+			break
+		}
+		c.provider.Events = append(c.provider.Events, c.event(event))
+	}
+	return c.provider, c.err
+}
+
+func (c *converter) readNames(provider *element) {
+	c.levels = c.define(provider, "level", "value", 8)
+	c.tasks = c.define(provider, "task", "value", 16)
+	c.opcodes = c.define(provider, "opcode", "value", 8)
+	c.keywords = c.define(provider, "keyword", "mask", 64)
+	for name, mask := range c.keywords {
+		addKeyword(c.provider, name, mask)
+	}
+	c.taskOpcodes = map[string]names{}
+	for task := range provider.all("tasks", "task") {
+		if len(task.children) > 0 {
+			c.taskOpcodes[task.get("name")] = c.define(task, "opcode", "value", 8)
+		}
+	}
+}
+
+// define reads parent's list of one kind of name.
+func (c *converter) define(parent *element, kind, attribute string, bits int) names {
+	defined := names{}
+	for e := range parent.all(kind+"s", kind) {
+		defined[e.get("name")] = c.number(e, attribute, bits)
+	}
+	return defined
+}
+
+func (c *converter) readChannels(provider *element) {
+	c.channels = map[string]string{}
+	for e := range provider.all("channels", "*") {
+		if id := e.get("chid"); id != "" {
+			c.channels[id] = e.get("name")
+		}
+	}
+}
+
+func (c *converter) event(e *element) schema.Event {
+	event := schema.Event{
+		ID:      uint16(c.number(e, "value", 16)),
+		Channel: cmp.Or(c.channels[e.get("channel")], e.get("channel")),
+		Message: c.strings.message(e),
+	}
+	if e.get("version") != "" {
+		event.Version = uint8(c.number(e, "version", 8))
+	}
+	_, level := resolve(e.get("level"), standardLevels, c.levels)
+	taskName, task := resolve(e.get("task"), standardTasks, c.tasks)
+	opcodeName, opcode := resolve(e.get("opcode"), standardOpcodes, c.taskOpcodes[taskName], c.opcodes)
+	event.Level, event.Task, event.Opcode = etw.Level(level), uint16(task), etw.Opcode(opcode)
+	event.Name = eventName(&event, taskName, opcodeName, e.get("symbol"))
+	for reference := range strings.FieldsSeq(e.get("keywords")) {
+		name, mask := resolve(reference, standardKeywords, c.keywords)
+		event.Keywords |= etw.Keywords(mask)
+		addKeyword(c.provider, name, mask)
+	}
+	if id := e.get("template"); id != "" {
+		var defined bool
+		if event.Fields, defined = c.templates[id]; !defined {
+			c.fail(e.fault("event %d has the template %.80q, which is not defined", event.ID, id))
+		}
+	}
+	return event
+}
+
+// resolve finds a name among the provider's own, the nearest first, and then among
+// the standard ones, which it returns with the prefix win: whatever prefix they had.
+func resolve(reference string, standard names, own ...names) (name string, value uint64) {
+	for _, defined := range own {
+		if value, ok := defined[reference]; ok {
+			return reference, value
+		}
+	}
+	local := localName(reference)
+	if value, ok := standard[local]; ok {
+		return standardPrefix + local, value
+	}
+	for _, defined := range own {
+		if value, ok := defined[local]; ok {
+			return local, value
+		}
+	}
+	value, _ = parseNumber(local, 64) // EventSource writes the number of a level that has no name
+	return reference, value
+}
+
+// number reads an attribute that must be there.
+func (c *converter) number(e *element, attribute string, bits int) uint64 {
+	text := e.get(attribute)
+	n, ok := parseNumber(text, bits)
+	if text == "" {
+		c.fail(e.fault("<%s> has no %s", e.name, attribute))
+	} else if !ok {
+		c.fail(e.fault("the %s of <%s> is %.80q, which is not a number of %d bits", attribute, e.name, text, bits))
+	}
+	return n
+}
+
+// parseNumber reads hexadecimal after 0x, and otherwise decimal, even after a zero.
+func parseNumber(text string, bits int) (n uint64, ok bool) {
+	if text == "" || text[0] < '0' || text[0] > '9' {
+		return 0, false
+	}
+	base := 10
+	if strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X") {
+		text, base = text[2:], 16
+	}
+	n, err := strconv.ParseUint(text, base, bits)
+	return n, err == nil
+}
+
+func (c *converter) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}

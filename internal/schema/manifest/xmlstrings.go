@@ -1,0 +1,43 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A stringTable has a manifest's localized strings, by id.
+type stringTable map[string]string
+
+// readStringTable takes each string from the best culture that has it.
+func readStringTable(root *element) stringTable {
+	cultures := slices.Collect(root.all("localization", "resources"))
+	cultures = slices.AppendSeq(cultures, root.all("instrumentation", "localization", "resources"))
+	slices.SortStableFunc(cultures, func(a, b *element) int { return cmp.Compare(cultureRank(a), cultureRank(b)) })
+	table := stringTable{}
+	for _, resources := range slices.Backward(cultures) {
+		for e := range resources.all("stringTable", "string") {
+			table[e.get("id")] = e.raw("value")
+		}
+	}
+	return table
+}
+
+func cultureRank(resources *element) int {
+	switch culture := strings.ToLower(resources.get("culture")); {
+	case culture == "en-us":
+		return 0
+	case culture == "en" || strings.HasPrefix(culture, "en-"):
+		return 1
+	}
+	return 2
+}
+
+// message returns the text that e's message attribute has or refers to, if any.
+func (t stringTable) message(e *element) string {
+	text := e.get("message")
+	if !strings.HasPrefix(text, "$(") || !strings.HasSuffix(text, ")") {
+		return text
+	}
+	return t[strings.TrimPrefix(text[2:len(text)-1], "string.")]
+}
