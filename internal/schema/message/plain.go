@@ -1,0 +1,67 @@
+package message
+
+import (
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/schema/status"
+)
+
+// appendPlain appends a value that has no style, given with those inside it:
+// an array as [1, 2] and a struct as {x=1, y=2}. It gives up once past limit.
+func appendPlain(dst []byte, values []decode.Value, limit int) []byte {
+	v := &values[0]
+	if v.Kind != decode.Array && v.Kind != decode.Struct {
+		if dst, labelled := v.AppendLabel(dst); labelled {
+			return dst
+		}
+		return AppendStatusName(v.AppendText(dst), v)
+	}
+	brackets := "[]"
+	if v.Kind == decode.Struct {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for at := 1; at < len(values) && len(dst) <= limit; {
+		inner := values[at : at+1+int(values[at].Span)]
+		if at > 1 {
+			dst = append(dst, ", "...)
+		}
+		if v.Kind == decode.Struct {
+			dst = append(append(dst, inner[0].Field.Name...), '=')
+		}
+		dst, at = appendPlain(dst, inner, limit), at+len(inner)
+	}
+	return append(dst, brackets[1])
+}
+
+// AppendStatusName appends "(NAME)" if the value is a Win32 error, an NTSTATUS or
+// an HRESULT whose name is known.
+func AppendStatusName(dst []byte, v *decode.Value) []byte {
+	if v.Kind != decode.Int && v.Kind != decode.Uint && v.Kind != decode.Hex {
+		return dst
+	}
+	switch code := uint32(v.Bits); v.Field.Out {
+	case schema.OutWin32Error:
+		return appendName(dst, win32Name(code))
+	case schema.OutNTStatus:
+		return appendName(dst, status.NTStatus(code))
+	case schema.OutHResult:
+		return appendName(dst, status.HResult(code))
+	}
+	return dst
+}
+
+// win32Name allows for GetLastError's returning an HRESULT, as some of Windows has it do.
+func win32Name(code uint32) string {
+	if int32(code) < 0 {
+		return status.HResult(code)
+	}
+	return status.Win32(code)
+}
+
+func appendName(dst []byte, name string) []byte {
+	if name == "" {
+		return dst
+	}
+	return append(append(append(dst, '('), name...), ')')
+}

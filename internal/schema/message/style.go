@@ -1,0 +1,145 @@
+package message
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/schema/status"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// A style is how tracefmt shows a type of argument, when the format asks for a string.
+type style uint8
+
+const (
+	stylePlain style = iota
+	styleOneLine
+	styleStatus
+	styleNDISStatus
+	styleNDISOID
+	styleList
+	styleSet
+	styleTimestamp
+	styleTimeDelta
+	styleWaitTime
+	styleHexDump
+	styleMAC
+)
+
+var styles = map[string]style{
+	"itemrstring": styleOneLine, "itemrwstring": styleOneLine,
+	"itemhresult": styleStatus, "itemntstatus": styleStatus, "itemnterror": styleStatus,
+	"itemndis_status": styleNDISStatus, "itemndis_oid": styleNDISOID,
+	"itemlistbyte": styleList, "itemlistshort": styleList, "itemlistlong": styleList,
+	"itemsetbyte": styleSet, "itemsetshort": styleSet, "itemsetlong": styleSet,
+	"itemtimestamp": styleTimestamp, "itemtimedelta": styleTimeDelta, "itemwaittime": styleWaitTime,
+	"itemhexdump": styleHexDump, "itemhexbytes": styleHexDump, "itemmacaddr": styleMAC,
+}
+
+func styleOf(itemType string) style {
+	name, _, _ := strings.Cut(itemType[:min(len(itemType), maxSpecification)], "(")
+	return styles[strings.ToLower(strings.TrimSpace(name))]
+}
+
+func (s style) append(dst []byte, v *decode.Value) []byte {
+	code := uint32(v.Bits)
+	switch s {
+	case styleStatus:
+		return AppendStatusName(appendCode(dst, code), v)
+	case styleNDISStatus:
+		return appendName(appendCode(dst, code), status.NDISStatus(code))
+	case styleNDISOID:
+		return appendName(appendCode(dst, code), status.NDISOID(code))
+	case styleList:
+		dst = appendCode(dst, code)
+		if dst, labelled := v.AppendLabel(append(dst, '(')); labelled {
+			return append(dst, ')')
+		}
+		return dst
+	case styleSet:
+		return appendSet(dst, v)
+	case styleTimestamp:
+		return appendTimestamp(dst, v.Bits)
+	case styleTimeDelta:
+		return appendTimeDelta(dst, int64(v.Bits))
+	case styleWaitTime:
+		// As the kernel takes a timeout: a time if it is positive, or else an interval.
+		if int64(v.Bits) > 0 {
+			return appendTimestamp(dst, v.Bits)
+		}
+		return appendTimeDelta(dst, -int64(v.Bits))
+	case styleHexDump:
+		return appendBytes(dst, v.Data, ' ')
+	case styleMAC:
+		return appendBytes(dst, v.Data, ':')
+	}
+	return v.AppendText(dst)
+}
+
+func appendCode(dst []byte, code uint32) []byte {
+	return appendDigits(append(dst, "0x"...), uint64(code), 16, 8)
+}
+
+func appendDigits(dst []byte, n uint64, base, width int) []byte {
+	start := len(dst)
+	dst = strconv.AppendUint(dst, n, base)
+	return fill(dst, start, width-(len(dst)-start), '0')
+}
+
+// appendSet lists the names of the bits that are set, then any others in hex.
+func appendSet(dst []byte, v *decode.Value) []byte {
+	dst = append(dst, '[')
+	start, left := len(dst), v.Bits
+	if v.Field.Map != nil {
+		for _, entry := range v.Field.Map.Entries {
+			if entry.Value&left != 0 {
+				dst, left = append(append(dst, entry.Label...), ','), left&^entry.Value
+			}
+		}
+	}
+	if left != 0 {
+		dst = strconv.AppendUint(append(dst, "0x"...), left, 16)
+	} else if len(dst) > start {
+		dst = dst[:len(dst)-1]
+	}
+	return append(dst, ']')
+}
+
+// appendTimestamp has tracefmt's layout, but in UTC, so that every machine says the same.
+func appendTimestamp(dst []byte, fileTime uint64) []byte {
+	return wintype.FileTime(fileTime).Time().AppendFormat(dst, "01/02/2006-15:04:05.000")
+}
+
+// appendTimeDelta writes units of 100 ns as days~h:mm:ss.mmm.
+func appendTimeDelta(dst []byte, ticks int64) []byte {
+	milliseconds := ticks / 10_000
+	if milliseconds < 0 {
+		dst, milliseconds = append(dst, '-'), -milliseconds
+	}
+	seconds := uint64(milliseconds / 1000)
+	dst = strconv.AppendUint(dst, seconds/86400, 10)
+	dst = strconv.AppendUint(append(dst, '~'), seconds/3600%24, 10)
+	dst = appendDigits(append(dst, ':'), seconds/60%60, 10, 2)
+	dst = appendDigits(append(dst, ':'), seconds%60, 10, 2)
+	return appendDigits(append(dst, '.'), uint64(milliseconds%1000), 10, 3)
+}
+
+func appendBytes(dst, data []byte, separator byte) []byte {
+	const digits = "0123456789ABCDEF"
+	for i, b := range data {
+		if i > 0 {
+			dst = append(dst, separator)
+		}
+		dst = append(dst, digits[b>>4], digits[b&15])
+	}
+	return dst
+}
+
+func joinLines(text []byte) {
+	for i, c := range text {
+		if c == '\n' || c == '\r' || c == '\t' {
+			text[i] = ' '
+		}
+	}
+}
