@@ -1,0 +1,76 @@
+package wpp
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+// A collection gathers messages under their GUIDs.
+type collection struct {
+	providers []*schema.Provider
+	byGUID    map[etw.GUID]*schema.Provider
+	seen      map[messageKey]bool
+}
+
+type messageKey struct {
+	guid   etw.GUID
+	number uint16
+}
+
+func newCollection() *collection {
+	return &collection{byGUID: map[etw.GUID]*schema.Provider{}, seen: map[messageKey]bool{}}
+}
+
+// add keeps the first of messages with one number, as inlined code repeats its own.
+func (c *collection) add(from *source, event schema.Event) {
+	key := messageKey{from.guid, event.ID}
+	if c.seen[key] {
+		return
+	}
+	provider := c.byGUID[from.guid]
+	if provider == nil {
+		provider = &schema.Provider{Name: cmp.Or(from.module, from.guid.String()), GUID: from.guid, Kind: schema.WPP}
+		c.byGUID[from.guid], c.providers = provider, append(c.providers, provider)
+	}
+	provider.Events, c.seen[key] = append(provider.Events, event), true
+}
+
+// enumFields yields each field whose labels are those of an enum, with the enum's name.
+func (c *collection) enumFields() iter.Seq2[enumKey, *schema.Field] {
+	return func(yield func(enumKey, *schema.Field) bool) {
+		for _, provider := range c.providers {
+			for _, event := range provider.Events {
+				for i := range event.Fields {
+					item, name := splitItemType(event.Fields[i].Style)
+					if (item == "itemenum" || item == "itemflagsenum") && !yield(enumKey{provider.GUID, name}, &event.Fields[i]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// An enumKey has a GUID because two modules in one file may use a name differently.
+type enumKey struct {
+	guid etw.GUID
+	name string
+}
+
+// finish labels enums, which may be defined after their use, and puts messages in order.
+func (c *collection) finish(members func(enumKey) []schema.MapEntry) []*schema.Provider {
+	for key, f := range c.enumFields() {
+		if entries := members(key); len(entries) > 0 {
+			item, _ := splitItemType(f.Style)
+			f.Map = &schema.Map{Bits: item == "itemflagsenum", Entries: entries}
+		}
+	}
+	for _, provider := range c.providers {
+		slices.SortFunc(provider.Events, func(a, b schema.Event) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	return c.providers
+}

@@ -1,0 +1,177 @@
+package wpp
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+// firstArgument is the number by which a format names its first argument.
+const firstArgument = 10
+
+// A source is what a GUID's line says of the messages that follow it.
+type source struct {
+	guid         etw.GUID
+	module, file string
+}
+
+// parseSource reads: GUID module // SRC=main.c MJ= MN=
+func parseSource(line string) (*source, error) {
+	line, comment, _ := strings.Cut(line, "//")
+	word, module := cutWord(line)
+	guid, err := etw.ParseGUID(word)
+	if err != nil {
+		return nil, fmt.Errorf("expected a message GUID, #typev or #enumv, not %.40q", word)
+	}
+	return &source{guid, module, parseSettings(comment)["SRC"]}, nil
+}
+
+var levels = map[string]etw.Level{
+	"CRITICAL": 1, "FATAL": 1, "ERROR": 2, "WARNING": 3, "INFORMATION": 4, "VERBOSE": 5,
+	"RESERVED6": 6, "RESERVED7": 7, "RESERVED8": 8, "RESERVED9": 9,
+}
+
+// parseHeading reads what follows #typev: main_c28 10 "format" // LEVEL=... FLAGS=... FUNC=...
+func parseHeading(line, file string) (schema.Event, error) {
+	tag, line := cutWord(line)
+	number, line := cutWord(line)
+	id, err := strconv.ParseUint(number, 10, 16)
+	if err != nil {
+		return schema.Event{}, fmt.Errorf("expected a message number up to 65535, not %.40q", number)
+	}
+	format, comment, err := cutFormat(line)
+	if err != nil {
+		return schema.Event{}, err
+	}
+	settings := parseSettings(comment)
+	site := &schema.Site{File: file, Line: lineOf(tag, file), Function: settings["FUNC"], Level: settings["LEVEL"], Flags: settings["FLAGS"]}
+	if site.Flags == "" {
+		site.Flags = settings["FLAG"]
+	}
+	event := schema.Event{Name: tag, ID: uint16(id), AnyVersion: true, Message: format, Site: site}
+	if name, standard := strings.CutPrefix(site.Level, "TRACE_LEVEL_"); standard {
+		event.Level = levels[name]
+	}
+	return event, nil
+}
+
+// cutFormat ends a format at the last quote that can end it, as those inside are not escaped.
+func cutFormat(line string) (format, comment string, err error) {
+	line, quoted := strings.CutPrefix(line, `"`)
+	if !quoted {
+		return "", "", errors.New("expected a format in quotes")
+	}
+	for end := strings.LastIndexByte(line, '"'); end >= 0; end = strings.LastIndexByte(line[:end], '"') {
+		if after := strings.TrimLeft(line[end+1:], " \t"); after == "" || strings.HasPrefix(after, "//") {
+			return line[:end], strings.TrimPrefix(after, "//"), nil
+		}
+	}
+	return "", "", errors.New("the format has no closing quote")
+}
+
+// lineOf reads the line from a tag, which is the file's name, with _ for its dots, and then the line.
+func lineOf(tag, file string) int {
+	digits := tag[len(strings.TrimRight(tag, "0123456789")):]
+	if len(file) < len(tag) && strings.ReplaceAll(file, ".", "_") == tag[:len(file)] && len(tag)-len(file) < len(digits) {
+		digits = tag[len(file):] // the name itself ends in a digit
+	}
+	line, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
+		return 0
+	}
+	return int(line)
+}
+
+var settingName = regexp.MustCompile(`(?:^|\s)([A-Za-z_]\w*)=`)
+
+// parseSettings reads NAME=value pairs, whose values may have spaces. Names are put in upper case.
+func parseSettings(comment string) map[string]string {
+	const most = 64
+	settings, end := map[string]string{}, len(comment)
+	names := settingName.FindAllStringSubmatchIndex(comment, most)
+	for i := len(names) - 1; i >= 0; i-- {
+		at := names[i]
+		settings[strings.ToUpper(comment[at[2]:at[3]])], end = strings.TrimSpace(comment[at[1]:end]), at[0]
+	}
+	return settings
+}
+
+// An argument is a line between a message's braces.
+type argument struct {
+	expression, style string
+	number            int // 0 if the line does not say
+}
+
+// parseArgument reads: expression, ItemType -- 10
+func parseArgument(line string) (a argument, err error) {
+	if at := strings.LastIndex(line, " --"); at >= 0 && !strings.ContainsRune(line[at:], ',') {
+		number, _, _ := strings.Cut(line[at+len(" --"):], "//")
+		number = strings.TrimSpace(number)
+		if a.number, err = strconv.Atoi(number); err != nil || a.number < firstArgument {
+			return a, fmt.Errorf("expected an argument's number from %d, not %.40q", firstArgument, number)
+		}
+		line = line[:at]
+	}
+	// Both an expression and a type's list can have commas.
+	depth := 0
+	for at := len(line) - 1; at >= 0; at-- {
+		switch c := line[at]; {
+		case c == ')':
+			depth++
+		case c == '(':
+			depth--
+		case c == ',' && depth == 0:
+			a.expression, a.style = strings.TrimSpace(line[:at]), strings.TrimSpace(line[at+1:])
+			if a.style != "" {
+				return a, nil
+			}
+		}
+	}
+	return a, errors.New("expected an argument, as in: count, ItemLong -- 10")
+}
+
+var memberPath = regexp.MustCompile(`^[A-Za-z_]\w*((\.|->|::)[A-Za-z_]\w*)*$`)
+
+func (a *argument) name() string {
+	// Public symbols call every argument Arg.
+	if a.expression != "Arg" && memberPath.MatchString(a.expression) {
+		return a.expression
+	}
+	return "Arg" + strconv.Itoa(a.number)
+}
+
+var insertPattern = regexp.MustCompile(`%%|%([1-9]\d{1,3})![^!%]{0,30}([a-zA-Z])!`)
+
+// verbs finds the letter of printf's with which a format first shows each argument.
+func verbs(format string) map[int]byte {
+	found := map[int]byte{}
+	for _, match := range insertPattern.FindAllStringSubmatch(format, 2*schema.MaxFields) {
+		if number, err := strconv.Atoi(match[1]); err == nil && found[number] == 0 {
+			found[number] = match[2][0]
+		}
+	}
+	return found
+}
+
+// parseEnumerator reads: Name,0x1
+func parseEnumerator(line string) (schema.MapEntry, error) {
+	label, number, _ := strings.Cut(line, ",")
+	value, ok := parseNumber(number)
+	if !ok {
+		return schema.MapEntry{}, errors.New("expected an enum's member, as in: Name,0x1")
+	}
+	return schema.MapEntry{Value: value, Label: strings.TrimSpace(label)}, nil
+}
+
+func cutWord(text string) (word, rest string) {
+	text = strings.TrimSpace(text)
+	if at := strings.IndexAny(text, " \t"); at >= 0 {
+		return text[:at], strings.TrimSpace(text[at:])
+	}
+	return text, ""
+}
