@@ -1,0 +1,65 @@
+package mof
+
+import (
+	"math"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+const (
+	noVersion    = math.MaxUint8 + 1 // such a class is the latest
+	notInPayload = -1
+)
+
+// describe works out, once, what a class says without regard to its ancestors.
+func (f *file) describe(c *class) (err error) {
+	if c.version, err = c.qualifiers["eventversion"].number("EventVersion", math.MaxUint8, noVersion); err != nil {
+		return err
+	}
+	if q := c.qualifiers["guid"]; q.present() {
+		if c.guid, err = etw.ParseGUID(strings.TrimSpace(q.keyword())); err != nil {
+			return faultAt(q.line, "the Guid of %s is %.40q, which is not a GUID", c.name, q.keyword())
+		}
+	}
+	for _, p := range c.properties {
+		if p.order, err = p.qualifiers["wmidataid"].number("WmiDataId", math.MaxInt32, notInPayload); err != nil {
+			return err
+		}
+		if p.field, err = f.fieldOf(p); err != nil {
+			return err
+		}
+	}
+	if flags := c.byName["flags"]; flags != nil && flags.order == notInPayload {
+		c.keywords = keywordsOf(flags)
+	}
+	return nil
+}
+
+func keywordsOf(flags *property) map[string]etw.Keywords {
+	if flags.field.Map == nil {
+		return nil
+	}
+	keywords := map[string]etw.Keywords{}
+	for _, entry := range flags.field.Map.Entries {
+		keywords[entry.Label] = etw.Keywords(entry.Value)
+	}
+	return keywords
+}
+
+// lineage returns the class and then its ancestors, as far as the file has them.
+// EventTrace is left out even if it is there: its properties are the record's header.
+func (f *file) lineage(c *class) ([]*class, error) {
+	var lineage []*class
+	for at := c; at != nil && !strings.EqualFold(at.name, "EventTrace"); at = f.byName[strings.ToLower(at.parent)] {
+		switch {
+		case at == c && lineage != nil:
+			return nil, faultAt(c.line, "class %s inherits from itself", c.name)
+		case len(lineage) > schema.MaxDepth:
+			return nil, faultAt(c.line, "the ancestors of %s form a cycle, or are more than %d", c.name, schema.MaxDepth)
+		}
+		lineage = append(lineage, at)
+	}
+	return lineage, nil
+}

@@ -1,0 +1,86 @@
+package mof
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/etw/etw/internal/schema"
+)
+
+// A flattener gives events the fields that their classes inherit and embed.
+type flattener struct {
+	file    *file
+	event   *class
+	inEvent int // fields so far
+
+	// allowance is how many more properties may be visited. Without it, a small file
+	// could have thousands of classes inherit thousands of fields each.
+	allowance int
+}
+
+func newFlattener(f *file, fileSize int) *flattener {
+	return &flattener{file: f, allowance: 16*schema.MaxFields + fileSize/4}
+}
+
+func (fl *flattener) eventFields(event *class) ([]schema.Field, error) {
+	fl.event, fl.inEvent = event, 0
+	return fl.fields(event, 0)
+}
+
+func (fl *flattener) fields(c *class, depth int) ([]schema.Field, error) {
+	if depth > schema.MaxDepth {
+		return nil, faultAt(c.line, "class %s contains itself, or is nested more than %d deep", c.name, schema.MaxDepth)
+	}
+	properties, err := fl.properties(c)
+	if err != nil {
+		return nil, err
+	}
+	if fl.inEvent += len(properties); fl.inEvent > schema.MaxFields {
+		return nil, faultAt(fl.event.line, "class %s has more than %d fields", fl.event.name, schema.MaxFields)
+	}
+	fields := make([]schema.Field, len(properties))
+	earlier := map[string]string{} // the decoder needs a name spelt as it was declared
+	for i, p := range properties {
+		field := p.field
+		field.Hidden = field.Hidden && depth == 0
+		field.CountFrom = cmp.Or(earlier[strings.ToLower(field.CountFrom)], field.CountFrom)
+		field.LengthFrom = cmp.Or(earlier[strings.ToLower(field.LengthFrom)], field.LengthFrom)
+		if field.In == schema.InStruct {
+			if field.Members, err = fl.fields(fl.file.byName[p.typeName], depth+1); err != nil {
+				return nil, err
+			}
+		}
+		fields[i], earlier[strings.ToLower(p.name)] = field, p.name
+	}
+	return fields, nil
+}
+
+// properties returns those that are in the payload, in its order. One that has a
+// WmiDataId overrides an ancestor's of the same name.
+func (fl *flattener) properties(c *class) ([]*property, error) {
+	lineage, err := fl.file.lineage(c)
+	if err != nil {
+		return nil, err
+	}
+	var all []*property
+	inherited := map[string]int{}
+	for _, owner := range slices.Backward(lineage) {
+		if fl.allowance -= len(owner.properties); fl.allowance < 0 {
+			return nil, faultAt(fl.event.line, "by class %s, more fields are inherited or embedded than the file's size can justify", fl.event.name)
+		}
+		ownFrom := len(all)
+		for _, p := range owner.properties {
+			name := strings.ToLower(p.name)
+			switch at, seen := inherited[name]; {
+			case p.order == notInPayload:
+			case seen && at < ownFrom:
+				all[at] = p
+			default:
+				inherited[name], all = len(all), append(all, p)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *property) int { return a.order - b.order })
+	return all, nil
+}

@@ -1,0 +1,193 @@
+package mof
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/etw/etw/internal/schema"
+)
+
+type tokenKind uint8
+
+const (
+	end    tokenKind = iota
+	word             // a name, a keyword or a number
+	quoted           // a string or a character, unescaped
+	symbol
+)
+
+type token struct {
+	kind tokenKind
+	text string
+	line int
+}
+
+func (t token) String() string {
+	if t.kind == end {
+		return "the end of the file"
+	}
+	return fmt.Sprintf("%.40q", t.text)
+}
+
+// maxWord keeps a name cheap to look up, however often it is inherited.
+const maxWord = 1024
+
+// A scanner is at one token. After a fault it is at the end, so loops need no other check.
+type scanner struct {
+	token token
+	rest  string
+	line  int
+	fault error
+}
+
+func faultAt(line int, format string, args ...any) error {
+	return &schema.SyntaxError{Line: line, Reason: fmt.Sprintf(format, args...)}
+}
+
+func (s *scanner) fail(line int, format string, args ...any) {
+	if s.fault == nil {
+		s.fault = faultAt(line, format, args...)
+	}
+	s.token, s.rest = token{line: line}, ""
+}
+
+// next moves on, and returns the token that it leaves.
+func (s *scanner) next() token {
+	left := s.token
+	s.skipBlanks()
+	switch s.token = (token{line: s.line}); {
+	case s.rest == "":
+		s.token.line = left.line // trailing blank lines are not where to look
+	case s.rest[0] == '"' || s.rest[0] == '\'':
+		s.scanQuoted()
+	case inWord(s.rest[0]):
+		length := span(s.rest, inWord)
+		if s.token.kind, s.token.text = word, s.take(length); length > maxWord {
+			s.fail(s.line, "a name is longer than %d bytes", maxWord)
+		}
+	default:
+		s.token.kind, s.token.text = symbol, s.take(1)
+	}
+	return left
+}
+
+func inWord(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c >= utf8.RuneSelf || strings.IndexByte("_$.+-", c) >= 0
+}
+
+func isHexDigit(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'f' || '0' <= c && c <= '9' }
+
+func span(text string, accept func(byte) bool) (length int) {
+	for length < len(text) && accept(text[length]) {
+		length++
+	}
+	return length
+}
+
+func (s *scanner) take(length int) (text string) {
+	text, s.rest = s.rest[:length], s.rest[length:]
+	s.line += strings.Count(text, "\n")
+	return text
+}
+
+func (s *scanner) skipLine() { s.take(span(s.rest, func(c byte) bool { return c != '\n' })) }
+
+func (s *scanner) skipBlanks() {
+	for {
+		s.take(len(s.rest) - len(strings.TrimLeft(s.rest, " \t\n\v\f\u00a0\ufeff")))
+		switch {
+		case strings.HasPrefix(s.rest, "//"):
+			s.skipLine()
+		case strings.HasPrefix(s.rest, "/*"):
+			length := strings.Index(s.rest[2:], "*/")
+			if length < 0 {
+				s.fail(s.line, "a comment is never closed")
+				return
+			}
+			s.take(length + len("/**/"))
+		default:
+			return
+		}
+	}
+}
+
+func (s *scanner) scanQuoted() {
+	quote := s.take(1)
+	var text strings.Builder
+	for s.rest != "" && s.rest[0] != '\n' {
+		switch c := s.take(1); {
+		case c == quote:
+			s.token.kind, s.token.text = quoted, text.String()
+			return
+		case c == `\` && s.rest != "":
+			text.WriteString(s.scanEscape())
+		default:
+			text.WriteString(c)
+		}
+	}
+	s.fail(s.token.line, "a string is never closed")
+}
+
+var escapes = map[string]string{"b": "\b", "t": "\t", "n": "\n", "f": "\f", "r": "\r", `"`: `"`, "'": "'", `\`: `\`, "\n": ""}
+
+// scanEscape keeps the backslash of an escape that is not known, as in a careless path.
+func (s *scanner) scanEscape() string {
+	c := s.take(1)
+	if meaning, known := escapes[c]; known {
+		return meaning
+	}
+	if digits := span(s.rest[:min(4, len(s.rest))], isHexDigit); digits > 0 && (c == "x" || c == "X") {
+		code, _ := strconv.ParseUint(s.take(digits), 16, 16)
+		return string(rune(code))
+	}
+	return `\` + c
+}
+
+// at reports whether the token is this symbol or, in any case, this keyword.
+func (s *scanner) at(text string) bool {
+	return s.token.kind != quoted && strings.EqualFold(s.token.text, text)
+}
+
+func (s *scanner) accept(text string) bool {
+	found := s.at(text)
+	if found {
+		s.next()
+	}
+	return found
+}
+
+func (s *scanner) expected(what string) {
+	s.fail(s.token.line, "expected %s, found %v", what, s.token)
+}
+
+func (s *scanner) expect(text string) {
+	if !s.accept(text) {
+		s.expected(strconv.Quote(text))
+	}
+}
+
+func (s *scanner) expectWord(what string) string {
+	if s.token.kind != word {
+		s.expected(what)
+	}
+	return s.next().text
+}
+
+// skipPast passes the next such symbol that is outside any braces.
+func (s *scanner) skipPast(closer string) {
+	line := s.token.line
+	for depth := 0; depth > 0 || !s.at(closer); s.next() {
+		switch {
+		case s.token.kind == end, s.at("}") && depth == 0:
+			s.fail(line, "what starts here lacks its closing %q", closer)
+			return
+		case s.at("{"):
+			depth++
+		case s.at("}"):
+			depth--
+		}
+	}
+	s.next()
+}

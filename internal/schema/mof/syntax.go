@@ -1,0 +1,254 @@
+package mof
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+// A file is its classes. MOF's names ignore case, so every map's keys are in lower case.
+type file struct {
+	classes []*class
+	byName  map[string]*class
+}
+
+type class struct {
+	name, parent string
+	line         int
+	qualifiers   qualifiers
+	properties   []*property
+	byName       map[string]*property
+
+	// Set by file.describe.
+	guid     etw.GUID
+	version  int // or noVersion
+	keywords map[string]etw.Keywords
+}
+
+type property struct {
+	name, typeName string
+	qualifiers     qualifiers
+	array          bool
+	size           qualifier // what is between the brackets
+
+	// Set by file.describe.
+	order int          // or notInPayload
+	field schema.Field // less any members
+}
+
+type qualifiers map[string]qualifier
+
+type qualifier struct {
+	line   int // 0 if it is absent
+	values []string
+}
+
+func (q qualifier) present() bool { return q.line != 0 }
+
+// isSet is for a qualifier that needs no value, but may be given false.
+func (q qualifier) isSet() bool { return q.present() && q.keyword() != "false" }
+
+// keyword is the first value, in lower case.
+func (q qualifier) keyword() string {
+	if len(q.values) == 0 {
+		return ""
+	}
+	return strings.ToLower(q.values[0])
+}
+
+func readClasses(text string) (*file, error) {
+	f, s := &file{byName: map[string]*class{}}, &scanner{rest: text, line: 1}
+	for s.next(); s.token.kind != end; {
+		if s.skipDirective() || s.accept(";") {
+			continue
+		}
+		switch q := s.qualifiers(); {
+		case s.accept("class"):
+			f.add(s.class(q))
+		case s.at("instance"), s.at("qualifier"):
+			s.skipPast(";")
+		default:
+			s.expected("a class")
+		}
+	}
+	return f, s.fault
+}
+
+// add lets a class replace an earlier one of its name, unless it is an amendment,
+// which only brings the qualifiers that are translated.
+func (f *file) add(c *class) {
+	key := strings.ToLower(c.name)
+	switch earlier := f.byName[key]; {
+	case earlier == nil:
+		f.classes, f.byName[key] = append(f.classes, c), c
+	case c.qualifiers["amendment"].isSet():
+		maps.Copy(earlier.qualifiers, c.qualifiers)
+		for name, amendment := range c.byName {
+			if p := earlier.byName[name]; p != nil {
+				maps.Copy(p.qualifiers, amendment.qualifiers)
+			}
+		}
+	default:
+		*earlier = *c
+	}
+}
+
+func (s *scanner) skipDirective() bool {
+	if !s.at("#") {
+		return false
+	}
+	if s.next(); s.accept("pragma") {
+		if s.expectWord("a pragma's name"); s.at("(") {
+			s.skipPast(")")
+		}
+	} else {
+		s.skipLine()
+		s.next()
+	}
+	return true
+}
+
+func (s *scanner) class(q qualifiers) *class {
+	c := &class{line: s.token.line, qualifiers: q, byName: map[string]*property{}}
+	if c.name = s.expectWord("a class's name"); s.accept("as") {
+		s.expectWord("an alias")
+	}
+	if s.accept(":") {
+		c.parent = s.expectWord("a parent class's name")
+	}
+	for s.expect("{"); !s.accept("}"); {
+		if s.token.kind == end {
+			s.fail(c.line, "class %s is never closed", c.name)
+			break
+		}
+		if s.skipDirective() || s.accept(";") {
+			continue
+		}
+		if p := s.property(); p != nil {
+			c.properties, c.byName[strings.ToLower(p.name)] = append(c.properties, p), p
+		}
+	}
+	return c
+}
+
+// property returns nil for a method.
+func (s *scanner) property() *property {
+	p := &property{qualifiers: s.qualifiers()}
+	p.typeName = strings.ToLower(s.expectWord("a type"))
+	if p.name = s.expectWord("a property's name"); strings.EqualFold(p.name, "ref") && s.token.kind == word {
+		p.typeName, p.name = "ref", s.next().text
+	}
+	if p.array = s.accept("["); p.array && !s.accept("]") {
+		p.size.line = s.token.line
+		p.size.values = []string{s.value()}
+		s.expect("]")
+	}
+	switch {
+	case s.at("("):
+		s.skipPast(";")
+		return nil
+	case s.at("="):
+		s.skipPast(";")
+	default:
+		s.expect(";")
+	}
+	return p
+}
+
+func (s *scanner) qualifiers() qualifiers {
+	all := qualifiers{}
+	for s.accept("[") {
+		for !s.accept("]") && s.fault == nil {
+			q := qualifier{line: s.token.line}
+			name := s.expectWord("a qualifier")
+			if s.accept("(") {
+				q.values = s.values(")")
+			} else if s.accept("{") {
+				q.values = s.values("}")
+			}
+			if s.accept(":") {
+				for s.expectWord("a flavor"); s.token.kind == word; {
+					s.next()
+				}
+			}
+			if all[strings.ToLower(name)] = q; !s.at("]") && !s.accept(",") {
+				s.expected(`"," or "]"`)
+			}
+		}
+	}
+	return all
+}
+
+func (s *scanner) values(closer string) (values []string) {
+	for !s.accept(closer) && s.fault == nil {
+		if values = append(values, s.value()); !s.at(closer) && !s.accept(",") {
+			s.expected(`"," or ` + strconv.Quote(closer))
+		}
+	}
+	return values
+}
+
+// value joins neighbouring strings, and gives octal and binary numbers in decimal.
+func (s *scanner) value() string {
+	if s.token.kind == quoted {
+		var joined strings.Builder
+		for s.token.kind == quoted {
+			joined.WriteString(s.next().text)
+		}
+		return joined.String()
+	}
+	text := s.expectWord("a value")
+	digits, base := text, 0
+	if binary, ok := strings.CutSuffix(strings.ToLower(text), "b"); ok && !strings.Contains(binary, "x") {
+		digits, base = binary, 2
+	}
+	if n, err := strconv.ParseUint(digits, base, 64); err == nil {
+		return strconv.FormatUint(n, 10)
+	}
+	return text
+}
+
+// parseNumber reads decimal or hex. A negative number is given in two's complement.
+func parseNumber(text string) (uint64, bool) {
+	digits, negative := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "-")
+	base := 10
+	if hex, ok := strings.CutPrefix(digits, "0x"); ok {
+		digits, base = hex, 16
+	}
+	n, err := strconv.ParseUint(digits, base, 64)
+	if negative {
+		n = -n
+	}
+	return n, err == nil
+}
+
+// numbers returns at least one value, each from 0 to most.
+func (q qualifier) numbers(what string, most uint64) ([]int, error) {
+	if len(q.values) == 0 {
+		return nil, faultAt(q.line, "%s needs a value", what)
+	}
+	numbers := make([]int, len(q.values))
+	for i, text := range q.values {
+		n, ok := parseNumber(text)
+		if !ok || n > most {
+			return nil, faultAt(q.line, "%s is %.40q, not a number from 0 to %d", what, text, most)
+		}
+		numbers[i] = int(n)
+	}
+	return numbers, nil
+}
+
+// number is numbers for a qualifier that has one value, or is absent.
+func (q qualifier) number(what string, most uint64, absent int) (int, error) {
+	if !q.present() {
+		return absent, nil
+	}
+	numbers, err := q.numbers(what, most)
+	if err != nil {
+		return 0, err
+	}
+	return numbers[0], nil
+}
