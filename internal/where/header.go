@@ -1,0 +1,57 @@
+package where
+
+import (
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// header has the names of dump's JSON. They hide fields, which fields.NAME still reaches.
+var header = map[string]term{
+	"time":                func(r *run) value { return instantOf(time.Unix(0, r.event.Time)) },
+	"provider":            func(r *run) value { return r.text(append(r.scratch, r.event.Type.Provider...)) },
+	"provider_guid":       func(r *run) value { return r.guid(r.event.Type.GUID) },
+	"event":               func(r *run) value { return r.text(append(r.scratch, r.event.Type.Name...)) },
+	"id":                  func(r *run) value { return unsigned(r.event.Type.Descriptor.ID) },
+	"version":             func(r *run) value { return unsigned(r.event.Type.Descriptor.Version) },
+	"level":               func(r *run) value { return unsigned(r.event.Type.Descriptor.Level) },
+	"opcode":              func(r *run) value { return unsigned(r.event.Type.Descriptor.Opcode) },
+	"task":                func(r *run) value { return unsigned(r.event.Type.Descriptor.Task) },
+	"keywords":            func(r *run) value { return unsigned(r.event.Type.Descriptor.Keywords).in(hexForm) },
+	"pid":                 func(r *run) value { return known(r.event.PID()) },
+	"tid":                 func(r *run) value { return known(r.event.TID()) },
+	"cpu":                 func(r *run) value { return known(r.event.CPU) },
+	"sid":                 func(r *run) value { return r.text(wintype.AppendSID(r.scratch, r.event.Record.SID)).unlessZero() },
+	"activity_id":         func(r *run) value { return r.activity(r.event.Record.Activity) },
+	"related_activity_id": func(r *run) value { return r.activity(r.event.Related()) },
+	"fields":              (*run).fields,
+}
+
+func known(n int) value {
+	if n == event.Unknown {
+		return value{}
+	}
+	return signed(int64(n))
+}
+
+func (r *run) guid(id etw.GUID) value {
+	grown, _ := id.AppendText(r.scratch)
+	return r.text(grown).in(guidForm)
+}
+
+func (r *run) activity(id etw.GUID) value {
+	if id.IsZero() {
+		return value{}
+	}
+	return r.guid(id)
+}
+
+func (r *run) fields() value {
+	if r.event.Type.Layout == nil {
+		return value{}
+	}
+	values, _, _ := r.event.Decode()
+	return value{kind: object, source: values}
+}
