@@ -29,11 +29,11 @@ func Parse(data []byte) ([]*schema.Provider, error) {
 	var providers []*schema.Provider
 	strings := readStringTable(root)
 	for e := range root.all(path...) {
-		provider, err := convertProvider(e, strings)
+		converted, err := convertProvider(e, strings)
 		if err != nil {
 			return nil, err
 		}
-		providers = append(providers, provider)
+		providers = append(providers, converted...)
 	}
 	return providers, nil
 }

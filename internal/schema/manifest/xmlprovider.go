@@ -22,7 +22,7 @@ type converter struct {
 	templates                        map[string][]schema.Field
 }
 
-func convertProvider(e *element, table stringTable) (*schema.Provider, error) {
+func convertProvider(e *element, table stringTable) ([]*schema.Provider, error) {
 	guid, err := etw.ParseGUID(e.get("guid"))
 	if err != nil {
 		return nil, e.fault("the guid of provider %.80q is %.80q, which is not a GUID", e.get("name"), e.get("guid"))
@@ -38,7 +38,11 @@ func convertProvider(e *element, table stringTable) (*schema.Provider, error) {
 		}
 		c.provider.Events = append(c.provider.Events, c.event(event))
 	}
-	return c.provider, c.err
+	providers := []*schema.Provider{c.provider}
+	if e.get("source") == "Wbem" {
+		providers = c.classes(e)
+	}
+	return providers, c.err
 }
 
 func (c *converter) readNames(provider *element) {
@@ -66,11 +70,14 @@ func (c *converter) define(parent *element, kind, attribute string, bits int) na
 	return defined
 }
 
+// readChannels lets the first channel with a name or a chid have it, as the message compiler does.
 func (c *converter) readChannels(provider *element) {
 	c.channels = map[string]string{}
 	for e := range provider.all("channels", "*") {
-		if id := e.get("chid"); id != "" {
-			c.channels[id] = e.get("name")
+		for _, reference := range []string{e.get("name"), e.get("chid")} {
+			if reference != "" && c.channels[reference] == "" {
+				c.channels[reference] = e.get("name")
+			}
 		}
 	}
 }
@@ -88,7 +95,7 @@ func (c *converter) event(e *element) schema.Event {
 	taskName, task := resolve(e.get("task"), standardTasks, c.tasks)
 	opcodeName, opcode := resolve(e.get("opcode"), standardOpcodes, c.taskOpcodes[taskName], c.opcodes)
 	event.Level, event.Task, event.Opcode = etw.Level(level), uint16(task), etw.Opcode(opcode)
-	event.Name = eventName(&event, taskName, opcodeName, e.get("symbol"))
+	event.Name = eventName(&event, taskName, opcodeName, cmp.Or(e.get("name"), e.get("symbol")))
 	for reference := range strings.FieldsSeq(e.get("keywords")) {
 		name, mask := resolve(reference, standardKeywords, c.keywords)
 		event.Keywords |= etw.Keywords(mask)

@@ -17,7 +17,7 @@ func readStringTable(root *element) stringTable {
 	table := stringTable{}
 	for _, resources := range slices.Backward(cultures) {
 		for e := range resources.all("stringTable", "string") {
-			table[e.get("id")] = e.raw("value")
+			table[e.get("id")] = e.get("value")
 		}
 	}
 	return table

@@ -79,11 +79,10 @@ func (t *template) field(e *element, depth int) schema.Field {
 		f.In, f.Out = typesByName(e.get("inType"), e.get("outType"))
 		f.Map = t.maps[e.get("map")]
 	}
-	if e.get("count") != "" {
+	if f.Count, f.CountFrom = t.amount(e, "count"); f.CountFrom != "" {
+		f.Shape = schema.NamedArray
+	} else if f.Count != 0 { // the message compiler takes 0 for none
 		f.Shape = schema.FixedArray
-		if f.Count, f.CountFrom = t.amount(e, "count"); f.CountFrom != "" {
-			f.Shape = schema.NamedArray
-		}
 	}
 	if takesLength(f.In) {
 		f.Length, f.LengthFrom = t.amount(e, "length")

@@ -9,7 +9,7 @@ import (
 	"github.com/etw/etw/internal/schema"
 )
 
-// Limits on the XML. The largest manifests have about 50,000 nodes, 10 deep.
+// Limits on the XML. They are far above real use.
 const (
 	maxNesting    = 128
 	maxAttributes = 256     // of one element
@@ -27,17 +27,15 @@ type element struct {
 
 type attribute struct{ name, value string }
 
-// raw returns an attribute's value with any space around it, or "" if there is none.
-func (e *element) raw(name string) string {
+// get returns an attribute's value less the space around it, or "" if there is none.
+func (e *element) get(name string) string {
 	for _, a := range e.attributes {
 		if a.name == name {
-			return a.value
+			return strings.TrimSpace(a.value)
 		}
 	}
 	return ""
 }
-
-func (e *element) get(name string) string { return strings.TrimSpace(e.raw(name)) }
 
 // all yields the elements at a path of names below e, in which "*" is any name.
 func (e *element) all(path ...string) iter.Seq[*element] {
