@@ -27,6 +27,12 @@ var (
 	}
 )
 
+// An eventKey tells one provider's events apart.
+type eventKey struct {
+	id      uint16
+	version uint8
+}
+
 // eventName names an event as PerfView does.
 func eventName(event *schema.Event, task, opcode, symbol string) string {
 	switch hasTask := task != "" && task != standardPrefix+"None"; {
@@ -50,10 +56,9 @@ func addKeyword(provider *schema.Provider, name string, mask uint64) {
 	provider.Keywords[strings.TrimPrefix(name, standardPrefix)] = etw.Keywords(mask)
 }
 
-// addLabel drops the space or line end that Windows' tools put after a label. A value
-// with no label is left out, so that its number is shown.
+// addLabel leaves out a value with no label, so that its number is shown.
 func addLabel(m *schema.Map, value uint64, label string) {
-	if label = strings.TrimSpace(label); label != "" {
+	if label != "" {
 		m.Entries = append(m.Entries, schema.MapEntry{Value: value, Label: label})
 	}
 }

@@ -89,6 +89,10 @@ func typesByName(inName, outName string) (schema.InType, schema.OutType) {
 	return findTypes(func(t *inType) bool { return t.name == inName }, func(t *outType) bool { return t.name == outName })
 }
 
+func typesByNumber(in, out uint16) (schema.InType, schema.OutType) {
+	return findTypes(func(t *inType) bool { return t.number == in }, func(t *outType) bool { return t.number == out })
+}
+
 // findTypes gives schema.InTypes for an unknown in-type, and decoding then stops at that field.
 func findTypes(isIn func(*inType) bool, isOut func(*outType) bool) (in schema.InType, out schema.OutType) {
 	in = schema.InTypes

@@ -1,0 +1,161 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// Merged collects the schemas that Windows' tools add to a trace as they merge it.
+// Its zero value is ready to use.
+type Merged struct {
+	providers []*mergedProvider // in the order met
+	index     map[providerKey]*mergedProvider
+	maps      map[mapKey]*schema.Map
+}
+
+type providerKey struct {
+	guid etw.GUID
+	kind schema.Kind
+}
+
+type mapKey struct {
+	provider etw.GUID
+	name     string
+}
+
+type mergedProvider struct {
+	providerKey
+	name   string
+	events []mergedEvent
+	known  map[eventKey]bool
+}
+
+// A mergedEvent keeps its properties flat, as its maps may be yet to come.
+type mergedEvent struct {
+	schema.Event
+	keywords   []string // the names of its bits, from the lowest
+	properties []property
+	topLevel   int64
+	maps       []mapKey // one for each property
+}
+
+// TDH's decoding sources. WPP and TraceLogging, which are the others, need no help from here.
+const (
+	sourceManifest = 0
+	sourceMOF      = 1
+)
+
+// AddEvent takes a TRACE_EVENT_INFO, the payload of opcode 32. It keeps none of those
+// bytes, and the first description of each event.
+func (m *Merged) AddEvent(payload []byte) error {
+	b := newBlob(payload)
+	header := b.record(0, 112)
+	source := header.u32(48)
+	if source != sourceManifest && source != sourceMOF {
+		return nil
+	}
+	event, name := readEventInfo(b, header), b.text(header.u32(52))
+	if b.err != nil {
+		return fmt.Errorf("the schema of a merged event: %w", b.err)
+	}
+	provider, key := providerKey{etw.GUID(header), schema.Manifest}, eventKey{event.ID, event.Version}
+	if source == sourceMOF {
+		provider, key.id, event.ID = providerKey{etw.GUID(header[16:]), schema.Classic}, uint16(event.Opcode), 0
+	}
+	p := m.provider(provider)
+	if p.name = cmp.Or(p.name, name); !p.known[key] {
+		p.events, p.known[key] = append(p.events, event), true
+	}
+	return nil
+}
+
+func (m *Merged) provider(key providerKey) *mergedProvider {
+	if m.index == nil {
+		m.index = map[providerKey]*mergedProvider{}
+	}
+	if m.index[key] == nil {
+		m.index[key] = &mergedProvider{providerKey: key, known: map[eventKey]bool{}}
+		m.providers = append(m.providers, m.index[key])
+	}
+	return m.index[key]
+}
+
+func readEventInfo(b *blob, header record) mergedEvent {
+	name := func(at int) string { return b.text(header.u32(at)) }
+	event := mergedEvent{Event: describedEvent(header[32:]), topLevel: header.u32(104)}
+	event.Channel, event.Message = name(60), name(76)
+	opcode := name(72)
+	if event.Opcode == etw.OpcodeInfo && header.u32(48) == sourceManifest {
+		opcode = "" // it may have been translated
+	}
+	event.Name = eventName(&event.Event, name(68), opcode, "")
+	event.keywords = readKeywordNames(b, header.u32(64))
+	if header.u32(100) > schema.MaxFields {
+		b.fail("%w", errTooManyFields)
+	}
+	for r := range b.table(112, header.u32(100), 24) {
+		const customSchema = 0x80 // which takes the place of a map
+		flags, labels := r.u32(0), mapKey{provider: etw.GUID(header)}
+		p := property{
+			name: b.text(r.u32(4)), in: r.u16(8), out: r.u16(10), count: r.u16(16), length: r.u16(18),
+			isStruct: flags&1 != 0, lengthIsIndex: flags&2 != 0, countIsIndex: flags&4 != 0, fixedCount: flags&0x20 != 0,
+		}
+		if !p.isStruct && flags&customSchema == 0 {
+			labels.name = b.text(r.u32(12))
+		}
+		event.properties, event.maps = append(event.properties, p), append(event.maps, labels)
+	}
+	if _, err := nest(etw.GUID(header), event.properties, event.topLevel); err != nil {
+		b.fail("%w", err)
+	}
+	return event
+}
+
+// readKeywordNames reads strings up to an empty one.
+func readKeywordNames(b *blob, at int64) (keywords []string) {
+	for at != 0 && at < int64(len(b.data)) && len(keywords) < 64 {
+		name := b.text(at)
+		if name == "" {
+			break
+		}
+		length, _ := wintype.UTF16Length(b.data[at:])
+		keywords, at = append(keywords, name), at+int64(length)+2
+	}
+	return keywords
+}
+
+// Providers returns what has been added so far. Later additions do not change the result.
+func (m *Merged) Providers() []*schema.Provider {
+	var providers []*schema.Provider
+	for _, p := range m.providers {
+		provider := &schema.Provider{Name: cmp.Or(p.name, p.guid.String()), GUID: p.guid, Kind: p.kind}
+		for _, event := range p.events {
+			for i, key := range event.maps {
+				event.properties[i].labels = m.maps[key]
+			}
+			event.Fields, _ = nest(p.guid, event.properties, event.topLevel) // AddEvent has checked it
+			event.nameKeywords(provider)
+			provider.Events = append(provider.Events, event.Event)
+		}
+		providers = append(providers, provider)
+	}
+	return providers
+}
+
+// nameKeywords pairs names with bits, unless some bits have no name and so it is not known which.
+func (e *mergedEvent) nameKeywords(provider *schema.Provider) {
+	const channelBits = 0xff << 56
+	mask := uint64(e.Keywords) &^ channelBits
+	if bits.OnesCount64(mask) != len(e.keywords) {
+		return
+	}
+	for _, name := range e.keywords {
+		addKeyword(provider, name, mask&-mask)
+		mask &= mask - 1
+	}
+}

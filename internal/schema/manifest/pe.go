@@ -1,0 +1,130 @@
+package manifest
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/etw/etw/internal/wintype"
+)
+
+const (
+	peSignature      = "MZ"
+	manifestResource = "WEVT_TEMPLATE"
+	messageResource  = 11
+	englishUS        = 0x409
+
+	// indirect marks a resource's name as a string, and its target as a directory.
+	indirect = 1 << 31
+)
+
+// A peFile finds resources. debug/pe does not, and is not meant for hostile files.
+type peFile struct {
+	*blob
+	sections, sectionCount int64
+	resources              int64 // where the root directory is
+	unclaimed              int64 // bytes that no resource has yet
+}
+
+// readPE returns a file's compiled manifests and its messages.
+func readPE(data []byte) (manifests [][]byte, messages messageTable, err error) {
+	f := peFile{blob: newBlob(data), unclaimed: int64(len(data))}
+	if !f.readHeaders() {
+		return nil, nil, f.err
+	}
+	messages = messageTable{}
+	for kind := range f.directory(indirect) {
+		switch {
+		case kind.u32(0) == messageResource:
+			for table := range f.resourcesOf(kind) {
+				if err := messages.add(table); err != nil {
+					return nil, nil, err
+				}
+			}
+		case f.isNamed(kind, manifestResource):
+			for manifest := range f.resourcesOf(kind) {
+				manifests = append(manifests, manifest)
+			}
+		}
+	}
+	return manifests, messages, f.err
+}
+
+// readHeaders reports whether the file has resources.
+func (f *peFile) readHeaders() bool {
+	const resourceDirectory = 2
+	at := f.record(0, 64).u32(0x3c)
+	header := f.tagged(at, 26, "PE\x00\x00")
+	optional := at + 24
+	f.sections, f.sectionCount = optional+int64(header.u16(20)), int64(header.u16(6))
+	directories := optional + 96
+	if is64 := header.u16(24) == 0x20b; is64 {
+		directories += 16
+	}
+	if f.record(directories-4, 4).u32(0) <= resourceDirectory {
+		return false
+	}
+	address := f.record(directories+8*resourceDirectory, 8).u32(0)
+	if address == 0 {
+		return false
+	}
+	f.resources = f.offset(address)
+	return f.err == nil
+}
+
+// offset says where in the file an address of the loaded image comes from.
+func (f *peFile) offset(address int64) int64 {
+	for section := range f.table(f.sections, f.sectionCount, 40) {
+		if inside := address - section.u32(12); inside >= 0 && inside < section.u32(16) {
+			return section.u32(20) + inside
+		}
+	}
+	f.fail("address %#x is in no section", address)
+	return 0
+}
+
+// directory yields entries, each a name or an id and then a target.
+func (f *peFile) directory(target int64) iter.Seq[record] {
+	if target&indirect == 0 {
+		f.fail("a resource stands where a directory should")
+	}
+	at := f.resources + target&^indirect
+	header := f.record(at, 16)
+	return f.table(at+16, int64(header.u16(12))+int64(header.u16(14)), 8)
+}
+
+func (f *peFile) isNamed(entry record, name string) bool {
+	at := f.resources + entry.u32(0)&^indirect
+	if entry.u32(0)&indirect == 0 || int(f.record(at, 2).u16(0)) != len(name) {
+		return false
+	}
+	return strings.EqualFold(string(wintype.AppendFromUTF16(nil, f.slice(at+2, 2*int64(len(name))))), name)
+}
+
+// resourcesOf yields each resource of a kind, in US English or else its first language.
+func (f *peFile) resourcesOf(kind record) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for resource := range f.directory(kind.u32(4)) {
+			var best record
+			for language := range f.directory(resource.u32(4)) {
+				if best == nil || language.u32(0) == englishUS {
+					best = language
+				}
+			}
+			if best == nil {
+				continue
+			}
+			if data := f.resource(best.u32(4)); f.err != nil || !yield(data) {
+				return
+			}
+		}
+	}
+}
+
+func (f *peFile) resource(target int64) []byte {
+	place := f.record(f.resources+target, 8)
+	data := f.slice(f.offset(place.u32(0)), place.u32(4))
+	if f.unclaimed -= int64(len(data)); f.unclaimed < 0 {
+		f.fail("its resources overlap")
+	}
+	return data
+}
