@@ -24,14 +24,14 @@ var benchmarks = []struct {
 	run  func(*lab)
 }{
 	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack},
-	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram},
+	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding},
 }
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	if flag.Arg(0) == consumeArgument {
-		consume(flag.Arg(1))
+	if part := map[string]func(string){consumeArgument: consume, decodeArgument: decodeFile}[flag.Arg(0)]; part != nil {
+		part(flag.Arg(1))
 		return
 	}
 	l := newLab()

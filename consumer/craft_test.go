@@ -62,7 +62,7 @@ func (h header) record() []byte {
 		end = 0
 	}
 	return sized(4, u16(2), kind, u8(0xc0), zeros(12), h.stamp, zeros(8),
-		u32(bufferSize), zeros(8), u32(4), end, u32(1), u32(0), h.mode, u32(h.buffers), u32(1), u32(pointer), u32(0), h.mhz,
+		u32(bufferSize), zeros(4), u32(19045), u32(4), end, u32(1), u32(0), h.mode, u32(h.buffers), u32(1), u32(pointer), u32(0), h.mhz,
 		zeros(2*pointer+176+8), h.frequency, u64(startTime), h.clock, u32(0), "s\x00\x00\x00\x00\x00")
 }
 

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/etw/etw"
@@ -66,8 +65,28 @@ func (e *Event) Err() error {
 // Payload returns the bytes that the fields are decoded from.
 func (e *Event) Payload() []byte { return e.inner.Record.Payload }
 
-// Stack returns the call stack's addresses, innermost first, if it was recorded.
-func (e *Event) Stack() []uint64 { return slices.Collect(e.inner.Frames()) }
+// Message returns the event's message with its fields inserted, or "".
+func (e *Event) Message() string { return string(e.inner.AppendMessage(nil)) }
+
+// Warning says if the schema is that of an earlier version of the event, or is "".
+func (e *Event) Warning() string { return e.inner.Type.Warning }
+
+// A Frame is a place in a call stack. Its names are "" where they are not known.
+type Frame struct {
+	Address          uint64
+	Module, Function string
+}
+
+// Stack returns the call stack, innermost first, if the trace has it. In a Windows
+// trace the first call, or the first Clone, reads the file through once more.
+func (e *Event) Stack() []Frame {
+	inner, _ := e.inner.Stack()
+	frames := make([]Frame, len(inner))
+	for i, frame := range inner {
+		frames[i] = Frame(frame)
+	}
+	return frames
+}
 
 // SID returns the user's id, as S-1-..., if it was recorded.
 func (e *Event) SID() string { return string(wintype.AppendSID(nil, e.inner.Record.SID)) }

@@ -49,8 +49,12 @@ func (f Field) Bool() bool { return f.head().Kind == decode.Bool && f.head().Bit
 // Bytes returns the field as it is stored, less any count or terminator, without copying.
 func (f Field) Bytes() []byte { return f.head().Data }
 
-// String returns a string as it is, and anything else as etw dump shows it.
+// String returns a string as it is, a mapped value's label, and anything else as
+// etw dump shows it.
 func (f Field) String() string {
+	if label, ok := f.head().AppendLabel(nil); ok {
+		return string(label)
+	}
 	if v := f.head(); v.Kind != decode.Struct && v.Kind != decode.Array {
 		return string(v.AppendText(nil))
 	}

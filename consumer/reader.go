@@ -10,7 +10,11 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
+	"time"
 
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema/schemafile"
 	"github.com/etw/etw/internal/trace"
 )
 
@@ -29,27 +33,42 @@ func Stream(name string, content io.Reader) Source { return Source{trace.Stream(
 func Session(name string) Source { return Source{trace.Session(name)} }
 
 // Options change how a [Reader] reads. The zero value reads everything.
-type Options struct{}
+type Options struct {
+	// Schemas are files or folders: manifests, programs with compiled manifests,
+	// MOF and TMF files, and PDBs with WPP formats.
+	Schemas []string
+
+	Providers []etw.Spec // only events that one of these takes
+	From, To  time.Time  // only events in this range, both ends included
+	Where     string     // only events for which this expression holds
+}
 
 // A Reader merges its sources in time order.
 type Reader struct {
-	trace *trace.Reader
-	event Event
+	trace   *trace.Reader
+	event   Event
+	skipped []error
 }
 
 // New opens the sources. It fails if any of them does.
-func New(_ Options, sources ...Source) (*Reader, error) {
+func New(options Options, sources ...Source) (*Reader, error) {
 	opens := make([]trace.Source, len(sources))
 	for i, source := range sources {
 		if opens[i] = source.open; source.open == nil {
 			return nil, errors.New("consumer: a Source is the zero value")
 		}
 	}
-	t, err := trace.Open(opens...)
+	schemas, skipped, err := schemafile.Load(options.Schemas...)
+	if err != nil {
+		return nil, err
+	}
+	t, err := trace.Open(trace.Options{Schemas: schemas, Selection: trace.Selection{
+		Providers: options.Providers, From: trace.Bound{Time: options.From}, To: trace.Bound{Time: options.To}, Where: options.Where,
+	}}, opens...)
 	if err != nil {
 		return nil, public(err)
 	}
-	return &Reader{trace: t}, nil
+	return &Reader{trace: t, skipped: skipped}, nil
 }
 
 // Open is [New] for files, with no options.
@@ -79,6 +98,10 @@ func (r *Reader) Events() iter.Seq2[*Event, error] {
 		}
 	}
 }
+
+// Warnings lists, as far as has been read, the schemas that could not be used and
+// the names in Options.Providers that matched nothing.
+func (r *Reader) Warnings() []error { return slices.Concat(r.skipped, r.trace.Warnings()) }
 
 // EventsLost is how many events the sources lack, as far as they have been read.
 // Call it from the goroutine that reads.

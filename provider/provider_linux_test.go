@@ -249,8 +249,8 @@ func TestStacksAndThreadsAreTheWriters(t *testing.T) {
 	})
 	for i, e := range events {
 		var names []string
-		for _, address := range e.Stack() {
-			names = append(names, runtime.FuncForPC(uintptr(address)-1).Name())
+		for _, frame := range e.Stack() {
+			names = append(names, runtime.FuncForPC(uintptr(frame.Address)-1).Name())
 		}
 		// The first frame is Write itself, wherever it has been inlined.
 		depth, first := depths[i/3], slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, ".descend") })

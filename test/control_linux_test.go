@@ -161,7 +161,7 @@ func TestWrongUsage(t *testing.T) {
 	w := newWorld(t)
 	for line, words := range map[string]string{
 		"recor": "record", "dump": "needs a file", "info": "needs a file", "stop": "a session's name", "record": "say what to trace",
-		"dump --format yaml x": "text or json", "start s -p A:::bogus": "unknown option", "start s --max-size lots": "not a size",
+		"dump --format yaml x": "text, json, csv or xml", "start s -p A:::bogus": "unknown option", "start s --max-size lots": "not a size",
 		"start s --mode round": "not sequential", "start s --mode circular": "needs a maximum size", "start s --mode newfile": "needs a maximum size",
 		"start s --mode circular --max-size 1MB --compress": "cannot be compressed", "start s --mode buffering --realtime": "cannot be real-time",
 		"start s --max-files 2": "several files", "start s --max-size 1KB": "at least 12 KB", "start s --buffers -1": "negative",

@@ -11,7 +11,7 @@ import (
 
 func TestCorpus(t *testing.T) {
 	w := newWorld(t)
-	r := w.try(testenv.Program(t, "python3"), testenv.Shared(t, "tools/check-corpus"), bin+"/etw", "--only", "etl", "--counts-only")
+	r := w.try(testenv.Program(t, "python3"), testenv.Shared(t, "tools/check-corpus"), bin+"/etw", "--only", "etl")
 	w.expect(r.status == 0, "%s%s", r.out, r.err)
 }
 

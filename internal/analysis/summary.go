@@ -9,56 +9,114 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
-	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/decode"
 )
 
 // A Summary counts what a trace holds. The zero value is ready for Add.
 type Summary struct {
 	Records     uint64
-	Undecoded   uint64 // records with no schema
-	First, Last int64  // Unix nanoseconds
+	First, Last int64 // Unix nanoseconds
 
 	// Of a trace whose oldest events have been overwritten.
 	CompleteFrom time.Time
 	Overwritten  uint64
 
 	providers map[etw.GUID]*ProviderCount
+	kinds     map[kindKey]*EventCount
+	byType    map[*event.Type]*EventCount
 	lastType  *event.Type
-	last      *ProviderCount
-	isWindow  bool
+	last      *EventCount
+
+	names     event.Processes
+	processes map[int]*ProcessCount
+	process   *ProcessCount
 }
 
 // A ProviderCount is the records under one GUID.
 type ProviderCount struct {
-	GUID   etw.GUID `json:"guid"`
-	Name   string   `json:"name"`
-	Events uint64   `json:"events"`
+	GUID      etw.GUID      `json:"guid"`
+	Name      string        `json:"name"`
+	Events    uint64        `json:"events"`
+	Undecoded uint64        `json:"undecoded"`
+	Kinds     []*EventCount `json:"event_types"`
+
+	Kind schema.Kind `json:"-"` // of the records that have no schema
+}
+
+// An EventCount is the records of one version of one event.
+type EventCount struct {
+	Name    string     `json:"name"`
+	ID      uint16     `json:"id"`
+	Version uint8      `json:"version"`
+	Opcode  etw.Opcode `json:"opcode"`
+	Decoded bool       `json:"decoded"`
+	Events  uint64     `json:"events"`
+
+	SelfDescribing bool `json:"-"`
+}
+
+type kindKey struct {
+	provider etw.GUID
+	EventCount
+}
+
+// A ProcessCount is the records under one process id.
+type ProcessCount struct {
+	PID    int    `json:"pid"`
+	Name   string `json:"name,omitempty"`
+	Events uint64 `json:"events"`
 }
 
 // Add counts an event.
 func (s *Summary) Add(e *event.Event) {
 	if s.Records++; s.Records == 1 {
-		s.First, s.Last, s.providers = e.Time, e.Time, map[etw.GUID]*ProviderCount{}
+		s.First, s.Last, s.process = e.Time, e.Time, &ProcessCount{PID: event.Unknown}
+		s.providers, s.kinds, s.processes = map[etw.GUID]*ProviderCount{}, map[kindKey]*EventCount{}, map[int]*ProcessCount{}
 	}
 	s.First, s.Last = min(s.First, e.Time), max(s.Last, e.Time)
-	if t := e.Type; t != s.lastType {
-		s.lastType, s.last, s.isWindow = t, s.providers[t.GUID], t.Note == notes.Window
-		if s.last == nil {
-			s.last = &ProviderCount{GUID: t.GUID, Name: t.Provider}
-			s.providers[t.GUID] = s.last
-		} else if t.Named {
-			s.last.Name = t.Provider
+	if e.Type != s.lastType {
+		s.lastType, s.last = e.Type, s.countOf(e.Type)
+	}
+	if pid := e.PID(); pid != s.process.PID {
+		if s.process = s.processes[pid]; s.process == nil {
+			s.process = &ProcessCount{PID: pid}
+			s.processes[pid] = s.process
 		}
 	}
 	s.last.Events++
-	if e.Type.Layout == nil {
-		s.Undecoded++
-	}
-	if s.isWindow {
+	s.process.Events++
+	if s.names.Add(e); e.Type.Note == notes.Window {
 		s.addWindow(e)
 	}
+}
+
+func (s *Summary) countOf(t *event.Type) *EventCount {
+	if count := s.byType[t]; count != nil {
+		return count
+	}
+	p := s.providers[t.GUID]
+	if p == nil {
+		p = &ProviderCount{GUID: t.GUID}
+		s.providers[t.GUID] = p
+	}
+	if t.Named || p.Name == "" {
+		p.Name = t.Provider
+	}
+	if t.Layout == nil {
+		p.Kind = t.Kind
+	}
+	key := kindKey{t.GUID, EventCount{Name: t.Name, ID: t.Descriptor.ID, Version: t.Descriptor.Version, Opcode: t.Descriptor.Opcode, Decoded: t.Layout != nil, SelfDescribing: t.SelfDescribing}}
+	if s.kinds[key] == nil {
+		s.kinds[key] = new(key.EventCount)
+		p.Kinds = append(p.Kinds, s.kinds[key])
+	}
+	if s.byType == nil || len(s.byType) > 1<<14 {
+		s.byType = map[*event.Type]*EventCount{}
+	}
+	s.byType[t] = s.kinds[key]
+	return s.byType[t]
 }
 
 func (s *Summary) addWindow(e *event.Event) {
@@ -68,20 +126,41 @@ func (s *Summary) addWindow(e *event.Event) {
 	}
 }
 
-// Providers lists them, the busiest first.
+// Providers lists them and their events, the busiest first.
 func (s *Summary) Providers() []*ProviderCount {
 	providers := slices.AppendSeq([]*ProviderCount{}, maps.Values(s.providers))
+	for _, p := range providers {
+		p.Events, p.Undecoded = 0, 0
+		for _, kind := range p.Kinds {
+			if p.Events += kind.Events; !kind.Decoded {
+				p.Undecoded += kind.Events
+			}
+		}
+		slices.SortStableFunc(p.Kinds, func(a, b *EventCount) int { return cmp.Compare(b.Events, a.Events) })
+	}
 	slices.SortFunc(providers, func(a, b *ProviderCount) int {
 		return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.Name, b.Name))
 	})
 	return providers
 }
 
-// Delivered counts what providers wrote: not the header's records or the session's notes.
+// Processes lists them, the busiest first.
+func (s *Summary) Processes() []*ProcessCount {
+	processes := []*ProcessCount{}
+	for pid, p := range s.processes {
+		if pid != event.Unknown {
+			p.Name, processes = s.names.Name(pid), append(processes, p)
+		}
+	}
+	slices.SortFunc(processes, func(a, b *ProcessCount) int { return cmp.Or(cmp.Compare(b.Events, a.Events), a.PID-b.PID) })
+	return processes
+}
+
+// Delivered counts what providers wrote: not the header's records or our own notes.
 func (s *Summary) Delivered() uint64 {
 	delivered := s.Records
-	for guid, p := range s.providers {
-		if p.Name == notes.Provider || etl.KernelClassName(guid) == "EventTrace" {
+	for _, p := range s.Providers() {
+		if p.Name == notes.Provider || p.Name == "EventTrace" {
 			delivered -= p.Events
 		}
 	}

@@ -52,7 +52,7 @@ func Main(args []string) int {
 	result, explicit := errors.AsType[exit](err)
 	if _, damaged := errors.AsType[*trace.Damage](err); damaged {
 		result = exit{statusDamaged, err}
-	} else if !explicit && (!ran || errors.Is(err, controller.ErrInvalid)) {
+	} else if !explicit && (!ran || errors.Is(err, controller.ErrInvalid) || errors.Is(err, trace.ErrSelection)) {
 		result = exit{statusUsage, err}
 	} else if !explicit {
 		result = exit{statusFailed, err}
@@ -91,7 +91,7 @@ func newRoot() *cobra.Command {
 	group("Record:", recordCommand(), watchCommand())
 	group("Control:", startCommand(), updateCommand(), pauseCommand(), resumeCommand(), captureStateCommand(),
 		flushCommand(), stopCommand(), sessionsCommand(), providersCommand())
-	group("Read:", infoCommand(), dumpCommand(), recoverCommand())
+	group("Read:", infoCommand(), dumpCommand(), mergeCommand(), recoverCommand())
 	root.AddCommand(&cobra.Command{
 		Use: host.Command, Hidden: true, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return host.RunDetached() },

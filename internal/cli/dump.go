@@ -18,11 +18,14 @@ import (
 
 func dumpCommand() *cobra.Command {
 	var flags formatFlags
+	var reading readFlags
 	var sessions []string
 	cmd := &cobra.Command{
 		Use:   "dump [flags] FILE... | --session NAME",
 		Short: "Print the events of files or running sessions, in time order",
+		Long:  "Print the events of files or running sessions, in time order.\n" + readHelp + "\n" + specHelp,
 		Example: `  etw dump trace.etl
+  etw dump --schema app.man -p App::warning --from 2s --where 'Size > 4096' trace.etl
   etw dump --format json a.etl b.etl.zip
   etw dump --session web`,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -37,7 +40,7 @@ func dumpCommand() *cobra.Command {
 			if len(sources) == 0 {
 				return usageError("dump needs a file, or --session NAME")
 			}
-			r, err := trace.Open(sources...)
+			r, err := reading.open(sources)
 			if err != nil {
 				return err
 			}
@@ -49,6 +52,7 @@ func dumpCommand() *cobra.Command {
 		},
 	}
 	flags.add(cmd.Flags())
+	reading.add(cmd.Flags())
 	cmd.Flags().StringArrayVar(&sessions, "session", nil, "follow the real-time session `NAME`, or show what a buffering one holds")
 	return cmd
 }
@@ -56,7 +60,7 @@ func dumpCommand() *cobra.Command {
 type formatFlags struct{ name, int64s string }
 
 func (f *formatFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.name, "format", "text", "`FORMAT` is text or json")
+	flags.StringVar(&f.name, "format", "text", "`FORMAT` is text, json, csv or xml")
 	flags.StringVar(&f.int64s, "int64", "number", "write JSON's 64-bit integers `AS` number or string")
 }
 
@@ -68,22 +72,31 @@ func (f *formatFlags) format() (export.Format, error) {
 		return &export.Text{}, nil
 	case f.name == "json":
 		return &export.JSON{QuoteInt64: f.int64s == "string"}, nil
+	case f.name == "csv":
+		return &export.CSV{JSON: export.JSON{QuoteInt64: f.int64s == "string"}}, nil
+	case f.name == "xml":
+		return &export.XML{}, nil
 	}
-	return nil, usageError("--format is text or json, not %q", f.name)
+	return nil, usageError("--format is text, json, csv or xml, not %q", f.name)
 }
 
 func dump(r *trace.Reader, format export.Format) error {
-	p := &printer{format: format}
+	head, tail := format.Frame()
+	p := &printer{format: format, pending: []byte(head)}
 	visit := p.print
-	if slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Live }) {
+	if slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Live() }) {
 		visit = p.printSoon
+		p.flush()
 	}
-	damage, err := readAll(r, visit)
-	if err = cmp.Or(err, p.flushNow()); err != nil {
+	damage, err := readAll(r, !isTerminal(os.Stdout), visit)
+	if err = cmp.Or(err, p.flushWith(tail)); err != nil {
 		return err
 	}
-	if lost, byCause := totalLoss(r); lost > 0 {
-		warn("events were lost: %s", accounts(p.summary.Delivered(), lost, byCause))
+	if lost, _ := totalLoss(r); lost > 0 {
+		warn("events were lost: %s", describeLoss(r, &p.summary))
+	}
+	if missing := missingSchemas(p.summary.Providers()); len(missing) > 0 {
+		warn("events of %s have no schema; etw info says how to supply them", plural(len(missing), "provider"))
 	}
 	return reportDamage(damage)
 }
@@ -112,14 +125,15 @@ func (p *printer) printSoon(e *event.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.pending) == 0 {
-		time.AfterFunc(2*time.Millisecond, func() { _ = p.flushNow() })
+		time.AfterFunc(2*time.Millisecond, func() { _ = p.flushWith("") })
 	}
 	return p.print(e)
 }
 
-func (p *printer) flushNow() error {
+func (p *printer) flushWith(tail string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.pending = append(p.pending, tail...)
 	p.flush()
 	return p.err
 }

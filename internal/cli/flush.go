@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -38,11 +39,16 @@ func flushCommand() *cobra.Command {
 	return cmd
 }
 
-func saveFile(path string, force bool, content []byte) error {
+func createFile(path string, force bool) (*os.File, error) {
 	file, err := tracefile.Create(path, force)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists; --force replaces it", path)
+		return nil, fmt.Errorf("%s exists; --force replaces it", path)
 	}
+	return file, err
+}
+
+func saveFile(path string, force bool, content []byte) error {
+	file, err := createFile(path, force)
 	if err != nil {
 		return err
 	}

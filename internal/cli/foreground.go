@@ -27,6 +27,7 @@ type foreground struct {
 	duration    time.Duration
 	childOutput *os.File
 	show        func(*trace.Reader) error // for watch
+	reading     readFlags
 
 	session *controller.Session
 	shown   chan error // show's result
@@ -125,7 +126,7 @@ func (f *foreground) startShowing() error {
 	}
 	// A closed pipe must not end the process before the session has been stopped.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	r, err := trace.Open(trace.Session(f.session.Name()))
+	r, err := f.reading.open([]trace.Source{trace.Session(f.session.Name())})
 	if err != nil {
 		return err
 	}

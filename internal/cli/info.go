@@ -1,38 +1,42 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw"
 	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/decode"
 	"github.com/etw/etw/internal/trace"
 )
 
 func infoCommand() *cobra.Command {
-	var asJSON bool
+	var reading readFlags
+	var asJSON, all bool
 	cmd := &cobra.Command{
 		Use:     "info [flags] FILE...",
 		Short:   "Say what a trace holds",
-		Long:    "Say what a trace holds. Several files are counted as one trace.",
+		Long:    "Say what a trace holds. Several files are counted as one trace.\n" + readHelp,
 		Example: "  etw info trace.etl",
 		Args:    needs(1, -1, "a file"),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			r, err := trace.Open(fileSources(paths)...)
+			r, err := reading.open(fileSources(paths))
 			if err != nil {
 				return err
 			}
 			defer r.Close()
 			var summary analysis.Summary
-			damage, _ := readAll(r, func(e *event.Event) error { summary.Add(e); return nil })
+			damage, _ := readAll(r, true, func(e *event.Event) error { summary.Add(e); return nil })
 			if report := newTraceInfo(r, &summary); asJSON {
 				err = printJSON(report)
 			} else {
-				err = report.print()
+				err = report.print(all)
 			}
 			if err != nil {
 				return err
@@ -41,6 +45,8 @@ func infoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&all, "all", false, "list every event and process, not only the busiest")
+	reading.add(cmd.Flags())
 	return cmd
 }
 
@@ -57,8 +63,11 @@ type traceInfo struct {
 	CompleteFrom string                    `json:"complete_from,omitempty"`
 	Files        []fileInfo                `json:"files"`
 	Providers    []*analysis.ProviderCount `json:"providers"`
+	Processes    []*analysis.ProcessCount  `json:"processes"`
+	Missing      []missingSchema           `json:"missing_schemas"`
 
-	span time.Duration
+	span     time.Duration
+	accounts string
 }
 
 type fileInfo struct {
@@ -70,13 +79,45 @@ type fileInfo struct {
 	Compressed  bool   `json:"compressed"`
 }
 
+type missingSchema struct {
+	GUID   etw.GUID `json:"guid"`
+	Name   string   `json:"name"`
+	Events uint64   `json:"events"`
+	Remedy string   `json:"remedy"`
+}
+
+var schemaRemedies = map[schema.Kind]string{
+	schema.Manifest: "--schema with the provider's manifest, or the DLL or EXE that it is compiled into",
+	schema.Classic:  "--schema with the provider's MOF file",
+	schema.WPP:      "--schema with the program's PDB, or the TMF file named after this GUID",
+}
+
+func missingSchemas(providers []*analysis.ProviderCount) []missingSchema {
+	missing := []missingSchema{}
+	for _, p := range providers {
+		if p.Undecoded > 0 {
+			missing = append(missing, missingSchema{p.GUID, p.Name, p.Undecoded, schemaRemedies[p.Kind]})
+		}
+	}
+	return missing
+}
+
 func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeLayout) }
 
 func newTraceInfo(r *trace.Reader, s *analysis.Summary) *traceInfo {
 	first, last := time.Unix(0, s.First), time.Unix(0, s.Last)
 	info := &traceInfo{
-		Format: "etl", Events: s.Records, Delivered: s.Delivered(), Overwritten: s.Overwritten, Undecoded: s.Undecoded,
+		Format: "etl", Events: s.Records, Delivered: s.Delivered(), Overwritten: s.Overwritten,
 		FirstTime: formatTime(first), LastTime: formatTime(last), span: last.Sub(first), Providers: s.Providers(),
+		Processes: s.Processes(), accounts: describeLoss(r, s),
+	}
+	info.Missing = missingSchemas(info.Providers)
+	for _, missing := range info.Missing {
+		info.Undecoded += missing.Events
+	}
+	if s.Records == 0 { // none was chosen
+		info.FirstTime = formatTime(time.Unix(0, r.Start()))
+		info.LastTime = info.FirstTime
 	}
 	info.Lost, info.LostByCause = totalLoss(r)
 	if !s.CompleteFrom.IsZero() {
@@ -89,7 +130,7 @@ func newTraceInfo(r *trace.Reader, s *analysis.Summary) *traceInfo {
 	return info
 }
 
-func (info *traceInfo) print() error {
+func (info *traceInfo) print(all bool) error {
 	t := newTable()
 	for _, f := range info.Files {
 		traits := fmt.Sprintf("ETL, %d-bit, session %q", 8*f.PointerSize, f.Session)
@@ -106,15 +147,54 @@ func (info *traceInfo) print() error {
 		t.row("Complete from", fmt.Sprintf("%s (%s overwritten before)", info.CompleteFrom, plural(info.Overwritten, "event")))
 	}
 	t.row("Records", fmt.Sprintf("%d, of which %d have no schema", info.Events, info.Undecoded))
-	t.row("Events", accounts(info.Delivered, info.Lost, info.LostByCause))
+	t.row("Events", info.accounts)
 	t.row()
-	t.row("RECORDS", "GUID", "PROVIDER")
+	t.row("RECORDS", "PROVIDER AND EVENT")
 	for _, p := range info.Providers {
-		if p.Name == p.GUID.String() {
-			t.row(p.Events, p.GUID, "-")
-		} else {
-			t.row(p.Events, p.GUID, p.Name)
-		}
+		t.row(p.Events, withGUID(p.Name, p.GUID))
+		listSome(t, p.Kinds, 5, all, "  ", func(e *analysis.EventCount) {
+			t.row(e.Events, "  "+e.Name+versionAndPhase(e))
+		})
+	}
+	if len(info.Processes) > 0 {
+		t.row()
+		t.row("RECORDS", "PROCESS")
+	}
+	listSome(t, info.Processes, 10, all, "", func(p *analysis.ProcessCount) { t.row(p.Events, fmt.Sprint(p.PID, " ", cmp.Or(p.Name, "-"))) })
+	if len(info.Missing) > 0 {
+		t.row()
+		t.row("RECORDS", "MISSING SCHEMA")
+	}
+	for _, m := range info.Missing {
+		t.row(m.Events, withGUID(m.Name, m.GUID)+": use "+m.Remedy)
 	}
 	return t.Flush()
+}
+
+func withGUID(name string, guid etw.GUID) string {
+	if name == guid.String() {
+		return name
+	}
+	return name + " (" + guid.String() + ")"
+}
+
+// versionAndPhase tells apart the events that share a name.
+func versionAndPhase(e *analysis.EventCount) (text string) {
+	if phase := map[etw.Opcode]string{etw.OpcodeStart: "Start", etw.OpcodeStop: "Stop"}[e.Opcode]; phase != "" && e.SelfDescribing {
+		text = "/" + phase
+	}
+	if e.Version != 0 {
+		text += fmt.Sprintf(" (version %d)", e.Version)
+	}
+	return text
+}
+
+func listSome[T any](t table, items []T, most int, all bool, indent string, row func(T)) {
+	for i, item := range items {
+		if i == most && !all && len(items) > most+1 {
+			t.row("", fmt.Sprintf("%sand %d more (--all)", indent, len(items)-most))
+			return
+		}
+		row(item)
+	}
 }

@@ -48,15 +48,18 @@ func plural[T int | uint64](count T, noun string) string {
 
 // accounts spells out that nothing is unaccounted for.
 func accounts(delivered, lost uint64, byCause map[string]uint64) string {
-	text := fmt.Sprintf("%d delivered + %d lost = %d written", delivered, lost, delivered+lost)
-	var causes []string
+	return fmt.Sprintf("%d delivered + %d lost = %d written%s", delivered, lost, delivered+lost, causes(byCause))
+}
+
+func causes(byCause map[string]uint64) string {
+	var list []string
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
-		causes = append(causes, fmt.Sprintf("%s: %d", cause, byCause[cause]))
+		list = append(list, fmt.Sprintf("%s: %d", cause, byCause[cause]))
 	}
-	if len(causes) > 0 {
-		text += " (" + strings.Join(causes, ", ") + ")"
+	if len(list) == 0 {
+		return ""
 	}
-	return text
+	return " (" + strings.Join(list, ", ") + ")"
 }
 
 func outcome(s controller.Stats) string {

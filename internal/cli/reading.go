@@ -2,12 +2,77 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strconv"
+	"time"
 
+	"github.com/spf13/pflag"
+
+	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/schema/schemafile"
 	"github.com/etw/etw/internal/trace"
 )
+
+const readHelp = `
+A TIME is absolute (2026-01-05T09:30:00Z, UTC unless it says otherwise) or counts from
+the start of the trace (1.5s, 200ms). An EXPR is such as: Cents > 1000 && pid == 41.`
+
+// readFlags are those of every command that reads.
+type readFlags struct {
+	schemas []string
+	trace.Selection
+}
+
+func (f *readFlags) add(flags *pflag.FlagSet) {
+	flags.VarP(specsFlag{&f.Providers}, "provider", "p", "only events that match; repeat for several")
+	f.addBesidesProviders(flags)
+}
+
+func (f *readFlags) addBesidesProviders(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.Var(boundFlag{&f.From}, "from", "only events from this time on")
+	flags.Var(boundFlag{&f.To}, "to", "only events up to this time")
+	flags.StringVar(&f.Where, "where", "", "only events for which `EXPR` holds")
+	flags.StringArrayVar(&f.schemas, "schema", nil, "a manifest, DLL, MOF, TMF or PDB, or a folder of them, at `PATH`; repeat for several")
+}
+
+func (f *readFlags) open(sources []trace.Source) (*trace.Reader, error) {
+	schemas, skipped, err := schemafile.Load(f.schemas...)
+	if err != nil {
+		return nil, err
+	}
+	for _, err := range skipped {
+		warn("%v", err)
+	}
+	return trace.Open(trace.Options{Schemas: schemas, Selection: f.Selection}, sources...)
+}
+
+type boundFlag struct{ bound *trace.Bound }
+
+func (f boundFlag) Type() string   { return "TIME" }
+func (f boundFlag) String() string { return "" }
+
+func (f boundFlag) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	if after, err := time.ParseDuration(text); err == nil && after >= 0 {
+		*f.bound = trace.Bound{After: &after}
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			*f.bound = trace.Bound{Time: t}
+			return nil
+		}
+	}
+	return errors.New("not a time such as 2026-01-05T09:30:00Z, or 1.5s from the start")
+}
 
 func fileSources(paths []string) (sources []trace.Source) {
 	for _, path := range paths {
@@ -21,7 +86,15 @@ func fileSources(paths []string) (sources []trace.Source) {
 }
 
 // readAll visits every event, and returns the damage that it met.
-func readAll(r *trace.Reader, visit func(*event.Event) error) (damage []error, err error) {
+func readAll(r *trace.Reader, progress bool, visit func(*event.Event) error) (damage []error, err error) {
+	defer func() {
+		for _, warning := range r.Warnings() {
+			warn("%v", warning)
+		}
+	}()
+	if progress {
+		defer showProgress(r)()
+	}
 	for err == nil {
 		e, readErr := r.Next()
 		switch {
@@ -56,4 +129,17 @@ func totalLoss(r *trace.Reader) (lost uint64, byCause map[string]uint64) {
 		}
 	}
 	return lost, byCause
+}
+
+// describeLoss gives the whole accounts where the events that were read are all there were.
+func describeLoss(r *trace.Reader, s *analysis.Summary) string {
+	lost, byCause := totalLoss(r)
+	mayHaveWrapped := s.CompleteFrom.IsZero() && slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Header.Mode&etl.ModeCircular != 0 })
+	switch {
+	case r.Filter != nil:
+		return fmt.Sprintf("%d chosen; the whole trace lost %d%s", s.Delivered(), lost, causes(byCause))
+	case mayHaveWrapped:
+		return fmt.Sprintf("%d kept, %d lost%s; older ones may have been overwritten", s.Delivered(), lost, causes(byCause))
+	}
+	return accounts(s.Delivered(), lost, byCause)
 }

@@ -48,6 +48,7 @@ func watchCommand() *cobra.Command {
 		},
 	}
 	flags.add(cmd.Flags())
+	f.reading.addBesidesProviders(cmd.Flags())
 	f.addFlags(cmd)
 	return cmd
 }

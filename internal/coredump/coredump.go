@@ -182,7 +182,7 @@ func (s *Salvage) File() []byte {
 	image := &etlwrite.Image{}
 	packer, _ := etlwrite.NewPacker(image, header) // an Image cannot fail
 	for _, f := range s.records {
-		_ = packer.Add(f.record, stampOf(f.record))
+		_ = packer.Add(f.record, 0, stampOf(f.record))
 	}
 	_ = packer.Finish()
 	return image.Bytes

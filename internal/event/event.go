@@ -3,9 +3,8 @@ package event
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"iter"
+	"slices"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/format/etl"
@@ -16,27 +15,19 @@ import (
 // Unknown stands for a process, thread or processor that the trace does not give.
 const Unknown = -1
 
-// A Type is what events of one kind share. It never changes.
-type Type struct {
-	Provider       string // its GUID, unless Named
-	Named          bool
-	GUID           etw.GUID
-	Name           string
-	Descriptor     etw.Descriptor
-	SelfDescribing bool
-	Note           string         // its name, if it is a session's own event
-	Layout         *decode.Layout // nil if there is no schema
-
-	fault error // in the schema, after Layout's fields
-	key   string
-}
-
 // An Event points into its reader's buffer, and is reused for the next.
 type Event struct {
 	Type   *Type
 	Time   int64 // Unix nanoseconds
+	Stamp  int64 // in its trace's own clock
 	CPU    int
 	Record etl.Record
+	Stacks Stacks // or nil
+
+	stacked   bool
+	frames    []Frame
+	stackPID  int
+	addresses []uint64
 
 	decoded bool
 	values  []decode.Value
@@ -65,20 +56,41 @@ func (e *Event) Related() (id etw.GUID) {
 	return id
 }
 
-// Frames yields the stack's addresses, innermost first.
-func (e *Event) Frames() iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		size := int(e.Record.FrameSize)
-		for stack := e.Record.Stack; size > 0 && len(stack) >= size; stack = stack[size:] {
-			address := uint64(binary.LittleEndian.Uint32(stack))
-			if size == 8 {
-				address = binary.LittleEndian.Uint64(stack)
-			}
-			if !yield(address) {
-				return
+// A Frame is a place in a call stack. Its names are "" where they are not known.
+type Frame struct {
+	Address          uint64
+	Module, Function string
+}
+
+// Stacks finds the stacks that a trace has in other records.
+type Stacks interface {
+	// Stack appends the event's frames, and returns the process that they are in.
+	Stack(dst []Frame, e *Event) (_ []Frame, pid int)
+}
+
+// Stack returns the frames, innermost first, and the process that they are in.
+func (e *Event) Stack() (_ []Frame, pid int) {
+	if !e.stacked {
+		e.stacked, e.frames, e.stackPID = true, e.frames[:0], e.PID()
+		if e.Stacks != nil {
+			e.frames, e.stackPID = e.Stacks.Stack(e.frames, e)
+		} else if len(e.Record.Stack) > 0 {
+			e.addresses = e.Record.AppendStack(e.addresses[:0])
+			for _, address := range e.addresses {
+				e.frames = append(e.frames, Frame{Address: address})
 			}
 		}
 	}
+	return e.frames, e.stackPID
+}
+
+// AppendMessage appends the event's message, if it has one.
+func (e *Event) AppendMessage(dst []byte) []byte {
+	if e.Type.Message == nil {
+		return dst
+	}
+	values, _, _ := e.Decode()
+	return e.Type.Message.Append(dst, values)
 }
 
 var errBadItems = errors.New("its extended data is damaged")
@@ -115,6 +127,26 @@ func (e *Event) Field(name string) []decode.Value {
 	return nil
 }
 
+// Number returns the first of the named fields that the event has, if it is an integer.
+func (e *Event) Number(names ...string) (uint64, bool) {
+	for _, name := range names {
+		if field := e.Field(name); field != nil {
+			return field[0].Bits, field[0].Field.IsInteger()
+		}
+	}
+	return 0, false
+}
+
+// AppendText appends the first of the named fields that the event has.
+func (e *Event) AppendText(dst []byte, names ...string) []byte {
+	for _, name := range names {
+		if field := e.Field(name); field != nil {
+			return field[0].AppendText(dst)
+		}
+	}
+	return dst
+}
+
 // Loss returns what a session's note of lost events says.
 func (e *Event) Loss() (count uint64, cause string, ok bool) {
 	if e.Type.Note != notes.EventsLost {
@@ -130,6 +162,8 @@ func (e *Event) Loss() (count uint64, cause string, ok bool) {
 // Clone returns a copy that points into nothing else.
 func (e *Event) Clone() *Event {
 	clone := &Event{Type: e.Type, Time: e.Time, CPU: e.CPU, Record: e.Record}
+	frames, pid := e.Stack()
+	clone.stacked, clone.frames, clone.stackPID = true, slices.Clone(frames), pid
 	r := &clone.Record
 	for _, part := range []*[]byte{&r.Related, &r.SID, &r.Stack, &r.Payload} {
 		*part = bytes.Clone(*part)

@@ -11,6 +11,13 @@ import (
 // A Format appends an event as one line.
 type Format interface {
 	Append(dst []byte, e *event.Event) []byte
+	// Frame returns what comes before all events, and after.
+	Frame() (head, tail string)
+}
+
+func hasStack(e *event.Event) bool {
+	frames, _ := e.Stack()
+	return len(frames) > 0
 }
 
 // A clock formats times, working out the date once a second.

@@ -10,7 +10,6 @@ import (
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/safetext"
 	"github.com/etw/etw/internal/schema/decode"
-	"github.com/etw/etw/internal/schema/tracelogging"
 	"github.com/etw/etw/internal/wintype"
 )
 
@@ -21,6 +20,9 @@ type JSON struct {
 	clock clock
 	types typeCache
 }
+
+// Frame implements Format.
+func (*JSON) Frame() (head, tail string) { return "", "" }
 
 // Append implements Format.
 func (j *JSON) Append(dst []byte, e *event.Event) []byte {
@@ -45,10 +47,14 @@ func (j *JSON) Append(dst []byte, e *event.Event) []byte {
 	if err != nil {
 		dst = safetext.AppendQuoted(append(dst, `,"error":`...), err.Error())
 	}
-	if len(e.Record.Stack) > 0 {
+	if e.Type.Message != nil {
+		dst = safetext.QuoteTail(e.AppendMessage(append(dst, `,"message":"`...)), len(dst)+len(`,"message":"`))
+	}
+	if frames, _ := e.Stack(); len(frames) > 0 {
 		dst = append(dst, `,"stack":[`...)
-		for address := range e.Frames() {
-			dst = append(strconv.AppendUint(append(dst, `{"address":"0x`...), address, 16), `"},`...)
+		for i := range frames {
+			dst = append(strconv.AppendUint(append(dst, `{"address":"0x`...), frames[i].Address, 16), '"')
+			dst = append(appendUnlessEmpty(appendUnlessEmpty(dst, `,"module":`, frames[i].Module), `,"function":`, frames[i].Function), "},"...)
 		}
 		dst = closeList(dst, ']')
 	}
@@ -59,10 +65,23 @@ func jsonType(t *event.Type) []byte {
 	d := t.Descriptor
 	text := fmt.Appendf(nil, `","provider":%s,"provider_guid":"%v","event":%s,"id":%d,"version":%d,"level":%d,"opcode":%d,"task":%d,"keywords":"%v"`,
 		safetext.AppendQuoted(nil, t.Provider), t.GUID, safetext.AppendQuoted(nil, t.Name), d.ID, d.Version, d.Level, d.Opcode, d.Task, d.Keywords)
-	if d.Channel != 0 && (d.Channel != tracelogging.Channel || !t.SelfDescribing) {
+	if t.Channel != "" {
+		text = appendUnlessEmpty(text, `,"channel":`, t.Channel)
+	} else if t.NumberedChannel() != 0 {
 		text = fmt.Appendf(text, `,"channel":%d`, d.Channel)
 	}
-	return text
+	if found := t.Entry.Event; found != nil && found.Site != nil {
+		text = appendUnlessEmpty(fmt.Appendf(text, `,"site":{"line":%d`, found.Site.Line), `,"file":`, found.Site.File)
+		text = append(appendUnlessEmpty(text, `,"function":`, found.Site.Function), '}')
+	}
+	return appendUnlessEmpty(text, `,"warning":`, t.Warning)
+}
+
+func appendUnlessEmpty(dst []byte, key, text string) []byte {
+	if text == "" {
+		return dst
+	}
+	return safetext.AppendQuoted(append(dst, key...), text)
 }
 
 func appendKnown(dst []byte, key string, n int) []byte {

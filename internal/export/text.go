@@ -7,7 +7,9 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/safetext"
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/schema/message"
 	"github.com/etw/etw/internal/wintype"
 )
 
@@ -20,6 +22,9 @@ type Text struct {
 	thread   []byte
 }
 
+// Frame implements Format.
+func (*Text) Frame() (head, tail string) { return "", "" }
+
 // Append implements Format.
 func (t *Text) Append(dst []byte, e *event.Event) []byte {
 	if pid, tid := e.PID(), e.TID(); t.thread == nil || pid != t.pid || tid != t.tid {
@@ -29,7 +34,15 @@ func (t *Text) Append(dst []byte, e *event.Event) []byte {
 	dst = append(dst, t.types.text(e.Type, textType)...)
 
 	values, rest, err := e.Decode()
-	dst = appendTextList(dst, values, true)
+	if e.Type.Kind != schema.WPP || e.Type.Message == nil { // whose message is all of its fields
+		dst = appendTextList(dst, values, true)
+	}
+	if e.Type.Message != nil {
+		dst = append(safetext.QuoteTail(e.AppendMessage(append(dst, `message="`...)), len(dst)+len(`message="`)), ' ')
+	}
+	if e.Type.Warning != "" {
+		dst = append(safetext.AppendQuoted(append(dst, "warning="...), e.Type.Warning), ' ')
+	}
 	if len(rest) > 0 {
 		dst = append(hex.AppendEncode(append(dst, "payload="...), rest), ' ')
 	}
@@ -41,14 +54,28 @@ func (t *Text) Append(dst []byte, e *event.Event) []byte {
 	if len(e.Record.SID) > 0 {
 		dst = append(wintype.AppendSID(append(dst, "sid="...), e.Record.SID), ' ')
 	}
-	if len(e.Record.Stack) > 0 {
-		dst = append(dst, "stack=["...)
-		for address := range e.Frames() {
-			dst = append(strconv.AppendUint(append(dst, "0x"...), address, 16), ' ')
-		}
-		dst = closeList(dst, ']')
+	if hasStack(e) {
+		dst = appendTextStack(append(dst, "stack="...), e)
 	}
 	return closeList(dst, '\n')
+}
+
+// appendTextStack shows a frame as module!function, as far as those are known.
+func appendTextStack(dst []byte, e *event.Event) []byte {
+	frames, _ := e.Stack()
+	dst = append(dst, '[')
+	for _, frame := range frames {
+		if frame.Module != "" {
+			dst = append(safetext.Append(dst, frame.Module), '!')
+		}
+		if frame.Function != "" {
+			dst = safetext.Append(dst, frame.Function)
+		} else {
+			dst = strconv.AppendUint(append(dst, "0x"...), frame.Address, 16)
+		}
+		dst = append(dst, ' ')
+	}
+	return closeList(dst, ']')
 }
 
 func appendID(dst []byte, before byte, id int) []byte {
@@ -94,9 +121,21 @@ func appendTextList(dst []byte, values []decode.Value, named bool) []byte {
 		case decode.Text, decode.ANSI, decode.UTF16:
 			dst = appendQuoted(dst, v)
 		default:
-			dst = v.AppendText(dst)
+			dst = appendPlain(dst, v)
 		}
 		dst = append(dst, ' ')
+	}
+	return dst
+}
+
+func appendPlain(dst []byte, v *decode.Value) []byte {
+	if v.Field.Map != nil {
+		if labelled, ok := v.AppendLabel(append(dst, '"')); ok {
+			return safetext.QuoteTail(labelled, len(dst)+1)
+		}
+	}
+	if dst = v.AppendText(dst); v.Field.Out != schema.OutDefault {
+		dst = message.AppendStatusName(dst, v)
 	}
 	return dst
 }

@@ -26,8 +26,9 @@ const (
 	Overwritten  = "overwritten"
 )
 
-func record(event string, level etw.Level, fields []schema.Field, stamp int64, pid uint32, payload []byte) []byte {
-	identity := etl.Identity(etw.ProviderGUID(Provider), etw.Descriptor{Channel: tracelogging.Channel, Level: level})
+func record(event string, d etw.Descriptor, fields []schema.Field, stamp int64, pid uint32, payload []byte) []byte {
+	d.Channel = tracelogging.Channel
+	identity := etl.Identity(etw.ProviderGUID(Provider), d)
 	template := etlwrite.NewTemplate(identity, pid, nil, tracelogging.Traits(Provider), tracelogging.Metadata(event, fields))
 	note := template.Record(stamp, etl.NoID, payload, &etlwrite.Extras{})
 	return note[:etl.Align(len(note))]
@@ -38,7 +39,7 @@ func record(event string, level etw.Level, fields []schema.Field, stamp int64, p
 func Lost(stamp int64, pid uint32, cause loss.Cause, count uint64) []byte {
 	fields := []schema.Field{{Name: Count, In: schema.InUint64}, {Name: Cause, In: schema.InString}}
 	payload := append(append(binary.LittleEndian.AppendUint64(nil, count), cause.String()...), 0)
-	return record(EventsLost, etw.LevelWarning, fields, stamp, pid, payload)
+	return record(EventsLost, etw.Descriptor{Level: etw.LevelWarning}, fields, stamp, pid, payload)
 }
 
 // LostCountAt is the place of the count in a record from Lost. It is a multiple of 8.
@@ -62,5 +63,5 @@ func AppendLost(dst []byte, stamp int64, lost loss.Counts) []byte {
 func CompleteSince(h *etl.LogHeader, stamp int64, overwritten uint64) []byte {
 	fields := []schema.Field{{Name: CompleteFrom, In: schema.InFileTime}, {Name: Overwritten, In: schema.InUint64}}
 	payload := binary.LittleEndian.AppendUint64(nil, uint64(etlwrite.TimeOf(h, stamp)))
-	return record(Window, etw.LevelInfo, fields, stamp, etl.NoID, binary.LittleEndian.AppendUint64(payload, overwritten))
+	return record(Window, etw.Descriptor{Level: etw.LevelInfo}, fields, stamp, etl.NoID, binary.LittleEndian.AppendUint64(payload, overwritten))
 }

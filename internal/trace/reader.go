@@ -12,38 +12,17 @@ import (
 
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
-	"github.com/etw/etw/internal/format/etl/etlread"
 	"github.com/etw/etw/internal/minheap"
-	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/schema"
 )
 
 // A Source opens one file or session. An archive can give several inputs.
 type Source func() ([]*Input, error)
 
-// An Input is one open trace.
-type Input struct {
-	Name   string
-	Header *etl.LogHeader
-	Live   bool
-	// Noted is the loss that the notes read so far tell of, by cause.
-	Noted map[string]uint64
-
-	timeline *etl.Timeline
-	entries  entries
-	closer   io.Closer
-	entry    etlread.Entry
-	time     int64 // the entry's
-	begun    bool
-}
-
-type entries interface{ Next(*etlread.Entry) error }
-
-// Lost is the number of events that the input is known to lack.
-func (in *Input) Lost() (lost uint64) {
-	for _, count := range in.Noted {
-		lost += count
-	}
-	return max(lost, uint64(in.Header.EventsLost))
+// Options say how to read.
+type Options struct {
+	Schemas []*schema.Provider
+	Selection
 }
 
 // Damage is a fault in an input that reading goes on after.
@@ -60,19 +39,22 @@ func (d *Damage) Error() string {
 // A Reader is for one goroutine, but any may Close it.
 type Reader struct {
 	Inputs []*Input
+	Filter *Filter // nil if every event is read
 
-	heap     minheap.Heap[*Input]
-	taken    bool // the heap's first entry has been given out
-	resolver event.Resolver
-	event    event.Event
+	heap  minheap.Heap[*Input]
+	taken bool // the heap's first entry has been given out
 
 	closed    atomic.Bool
 	closeOnce sync.Once
 }
 
 // Open fails if a source does, unless that is for damage and another can be read.
-func Open(sources ...Source) (*Reader, error) {
-	r := &Reader{}
+func Open(options Options, sources ...Source) (*Reader, error) {
+	filter, err := options.compile()
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{Filter: filter}
 	var ruined []error
 	for _, source := range sources {
 		inputs, err := source()
@@ -91,7 +73,14 @@ func Open(sources ...Source) (*Reader, error) {
 		r.Inputs[0].failAtEnd(damage)
 	}
 	for i, in := range r.Inputs {
+		in.prepare(options.Schemas)
 		r.heap.Push(math.MinInt64, int64(i), in)
+	}
+	if filter != nil {
+		if err := filter.setRange(options.Selection, r.Start()); err != nil {
+			_ = r.Close()
+			return nil, err
+		}
 	}
 	return r, nil
 }
@@ -107,8 +96,14 @@ func (r *Reader) Next() (*event.Event, error) {
 			return nil, err
 		}
 		r.taken = true
-		if in := r.heap.Min(); in.entry.Data != nil {
-			return r.read(in), nil
+		in := r.heap.Min()
+		if r.Filter != nil && in.Live() && in.time > r.Filter.To {
+			r.heap.Pop() // files are read on, for their loss and their damage
+			r.taken = false
+		} else if in.entry.Data != nil {
+			if e := in.read(); r.Filter == nil || r.Filter.Takes(e) {
+				return e, nil
+			}
 		}
 	}
 }
@@ -125,7 +120,7 @@ func (r *Reader) advance() error {
 			r.heap.Pop()
 			continue
 		}
-		if in.time = in.timeline.UnixNano(in.entry.Stamp); r.heap.Len() == 1 {
+		if in.time = in.Timeline.UnixNano(in.entry.Stamp); r.heap.Len() == 1 {
 			return nil
 		}
 		r.heap.RekeyMin(max(in.time, math.MinInt64+1))
@@ -133,37 +128,49 @@ func (r *Reader) advance() error {
 	return nil
 }
 
-func (in *Input) name(err error) error {
-	if damage, ok := errors.AsType[*etlread.Damage](err); ok {
-		return &Damage{in.Name, damage.Offset, damage.Reason}
+// Current returns the input of the last event.
+func (r *Reader) Current() *Input { return r.heap.Min() }
+
+// Start is when the earliest input began, in Unix nanoseconds.
+func (r *Reader) Start() int64 {
+	start := int64(math.MaxInt64)
+	for _, in := range r.Inputs {
+		start = min(start, in.Start())
 	}
-	return err
+	return start
 }
 
-func (r *Reader) read(in *Input) *event.Event {
-	e := &r.event
-	r.resolver.Read(e, in.entry.Data, in.Header.PointerSize)
-	e.Time, e.CPU = in.time, in.entry.Lane
-	if in.Header.Mode&etl.ModeSharedLanes != 0 {
-		e.CPU = event.Unknown
+// Warnings is for after the reading.
+func (r *Reader) Warnings() (warnings []error) {
+	for _, in := range r.Inputs {
+		warnings = append(warnings, in.Warnings...)
 	}
-	if e.Type.Note == notes.EventsLost {
-		in.note(e)
+	if r.Filter != nil {
+		warnings = append(warnings, r.Filter.Misses()...)
 	}
-	return e
+	return warnings
 }
 
-func (in *Input) note(e *event.Event) {
-	const maxCauses = 64
-	if count, cause, ok := e.Loss(); ok {
-		if in.Noted == nil {
-			in.Noted = map[string]uint64{}
+// Lanes is a number above that of every processor in the files.
+func (r *Reader) Lanes() (lanes int) {
+	for _, in := range r.Inputs {
+		if in.file != nil && in.Header.Mode&etl.ModeSharedLanes == 0 {
+			lanes = max(lanes, in.file.Extent.Lanes)
 		}
-		if _, known := in.Noted[cause]; !known && len(in.Noted) >= maxCauses {
-			cause = "other"
-		}
-		in.Noted[cause] += count
 	}
+	return min(lanes, math.MaxUint16)
+}
+
+// Progress is in bytes, and 0 of 0 with a live input. Any goroutine may ask.
+func (r *Reader) Progress() (done, total int64) {
+	for _, in := range r.Inputs {
+		if in.Live() {
+			return 0, 0
+		}
+		d, t := in.file.Progress()
+		done, total = done+d, total+t
+	}
+	return done, total
 }
 
 // Close makes Next return io.EOF, even if it is waiting.

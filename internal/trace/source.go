@@ -57,7 +57,7 @@ func Session(name string) Source {
 			_ = stream.Close()
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		return []*Input{{Name: name, Header: &s.Header, Live: true, timeline: &s.Timeline, entries: s, closer: stream}}, nil
+		return []*Input{{Name: name, Header: &s.Header, Timeline: &s.Timeline, entries: s, closer: stream}}, nil
 	}
 }
 
@@ -111,7 +111,7 @@ func openContent(name string, c content, allowArchive bool) (inputs []*Input, er
 		in := &Input{Name: name, closer: c}
 		file, openErr := etlread.Open(c, c.size)
 		if openErr == nil {
-			in.Header, in.timeline, in.entries = &file.Header, &file.Timeline, file
+			in.Header, in.Timeline, in.file, in.entries = &file.Header, &file.Timeline, file, file
 			return []*Input{in}, nil
 		}
 		err = in.name(openErr)

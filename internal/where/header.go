@@ -26,7 +26,17 @@ var header = map[string]term{
 	"sid":                 func(r *run) value { return r.text(wintype.AppendSID(r.scratch, r.event.Record.SID)).unlessZero() },
 	"activity_id":         func(r *run) value { return r.activity(r.event.Record.Activity) },
 	"related_activity_id": func(r *run) value { return r.activity(r.event.Related()) },
+	"message":             func(r *run) value { return r.text(r.event.AppendMessage(r.scratch)).unlessZero() },
+	"channel":             (*run).channel,
 	"fields":              (*run).fields,
+}
+
+func (r *run) channel() value {
+	t := r.event.Type
+	if t.Channel != "" {
+		return r.text(append(r.scratch, t.Channel...))
+	}
+	return unsigned(t.NumberedChannel()).unlessZero()
 }
 
 func known(n int) value {

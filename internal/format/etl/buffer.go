@@ -29,10 +29,16 @@ type BufferHeader struct {
 	Filled   int // where the records end, before compression
 	Stamp    int64
 	Sequence int64
-	Lane     int // the processor, on Windows
+	Lane     int  // the processor, on Windows
+	Unplaced bool // our mark, in the logger's id, that the lane is not one
 	Flags    uint16
 	Type     uint16
 }
+
+// NoProcessor is the lane of records whose processor is not known.
+const NoProcessor = -1
+
+const unplacedMark = 0xe7e7
 
 // The places of the fields that change as a buffer fills. SavedOffset repeats Filled.
 const (
@@ -53,6 +59,7 @@ func ParseBufferHeader(data []byte) BufferHeader {
 		Flags:    le.Uint16(data[0x34:]),
 		Type:     le.Uint16(data[0x36:]),
 	}
+	h.Unplaced = le.Uint16(data[0x2a:]) == unplacedMark
 	if h.Flags&BufferProcessorIndex == 0 {
 		h.Lane &= 0xff
 	}
@@ -71,6 +78,9 @@ func (h BufferHeader) Put(data []byte) {
 	le.PutUint64(data[BufferStampAt:], uint64(h.Stamp))
 	le.PutUint64(data[BufferSequenceAt:], uint64(h.Sequence))
 	le.PutUint16(data[0x28:], uint16(h.Lane))
+	if h.Unplaced {
+		le.PutUint16(data[0x2a:], unplacedMark)
+	}
 	le.PutUint32(data[0x2c:], stateFlushed)
 	le.PutUint32(data[FilledAt:], uint32(h.Filled))
 	le.PutUint16(data[0x34:], h.Flags|BufferProcessorIndex)

@@ -3,8 +3,6 @@ package etl
 import (
 	"errors"
 	"math"
-	"math/bits"
-	"time"
 
 	"github.com/etw/etw/internal/wintype"
 )
@@ -19,6 +17,7 @@ const (
 	ModeBuffering  = 0x400
 	ModePrivate    = 0x800
 	ModeKilobytes  = 0x2000
+	ModeMerged     = 0x10000
 	ModeCompressed = 0x04000000
 	// ModeSharedLanes says that a buffer's lane is not a processor.
 	ModeSharedLanes = 0x10000000
@@ -120,6 +119,9 @@ func ParseLogHeader(data []byte) (LogHeader, error) {
 	return h, nil
 }
 
+// IsOurs reports whether etw wrote the file. Windows always gives its build.
+func (h *LogHeader) IsOurs() bool { return h.OSBuild == 0 }
+
 // StartsLikeLogHeader reports whether data starts with a system record of group 0 and opcode 0.
 func StartsLikeLogHeader(data []byte) bool {
 	return len(data) >= 8 && (data[2] == typeSystem32 || data[2] == typeSystem64) && data[3] == typedMarker && data[6]|data[7] == 0
@@ -154,57 +156,4 @@ func (h *LogHeader) Record() []byte {
 	le.PutUint32(record[12:], h.PID)
 	le.PutUint64(record[16:], uint64(h.StartStamp))
 	return record
-}
-
-// A Timeline converts a file's stamps to Unix nanoseconds.
-type Timeline struct {
-	originStamp int64
-	origin      int64
-	frequency   uint64
-	tick        uint64 // in nanoseconds, if that is a whole number
-}
-
-// Timeline returns the header's clock. If the header gives it no rate, the error
-// says so and Windows' usual one is assumed.
-func (h *LogHeader) Timeline() (Timeline, error) {
-	const usualFrequency = 10_000_000
-	t := Timeline{originStamp: h.StartStamp, origin: unixNano(h.StartTime), frequency: uint64(max(h.Frequency, 0))}
-	var err error
-	switch h.Clock {
-	case ClockSystemTime:
-		t = Timeline{originStamp: int64(wintype.ToFileTime(time.Unix(0, 0))), frequency: usualFrequency}
-	case ClockCycles:
-		t.frequency = uint64(h.CPUSpeedMHz) * 1e6
-	}
-	if t.frequency == 0 {
-		t.frequency, err = usualFrequency, errors.New("the header gives the clock no rate; assuming 10 MHz")
-	}
-	if 1e9%t.frequency == 0 {
-		t.tick = 1e9 / t.frequency
-	}
-	return t, err
-}
-
-func unixNano(f wintype.FileTime) int64 {
-	return int64(f.Time().Sub(time.Unix(0, 0)))
-}
-
-// UnixNano saturates, so that even absurd stamps keep their order.
-func (t *Timeline) UnixNano(stamp int64) int64 {
-	if stamp >= t.originStamp {
-		return t.origin + int64(min(t.nanoseconds(uint64(stamp-t.originStamp)), uint64(math.MaxInt64-t.origin)))
-	}
-	return t.origin - int64(min(t.nanoseconds(uint64(t.originStamp-stamp)), uint64(t.origin-math.MinInt64)))
-}
-
-func (t *Timeline) nanoseconds(ticks uint64) uint64 {
-	if high, low := bits.Mul64(ticks, t.tick); t.tick != 0 && high == 0 {
-		return low
-	}
-	high, low := bits.Mul64(ticks, 1e9)
-	if high >= t.frequency {
-		return math.MaxUint64
-	}
-	quotient, _ := bits.Div64(high, low, t.frequency)
-	return quotient
 }

@@ -2,6 +2,7 @@ package etl
 
 import (
 	"math"
+	"slices"
 
 	"github.com/etw/etw"
 )
@@ -245,4 +246,42 @@ func (r *Record) parseItems() {
 		rest, more = rest[length:], header>>32&1 != 0
 	}
 	r.Payload = rest
+}
+
+// AppendStack appends the addresses of the record's own stack.
+func (r *Record) AppendStack(dst []uint64) []uint64 {
+	return appendWords(dst, r.Stack, int(r.FrameSize))
+}
+
+// Pointers reads data as pointers of the record's size.
+func (r *Record) Pointers(data []byte) []uint64 { return appendWords(nil, data, int(r.PointerSize)) }
+
+func appendWords(dst []uint64, data []byte, size int) []uint64 {
+	for dst = slices.Grow(dst, len(data)/max(size, 4)); size > 0 && len(data) >= size; data = data[size:] {
+		if size == 8 {
+			dst = append(dst, le.Uint64(data))
+		} else {
+			dst = append(dst, uint64(le.Uint32(data)))
+		}
+	}
+	return dst
+}
+
+// Transplant fits a record for another file: it gets a new stamp, and says itself
+// what it left to its old file's header.
+func Transplant(record []byte, stamp int64, pointerSize int) {
+	at := StampAt
+	switch t := headerTypes[record[2]]; {
+	case record[3] == messageMarker:
+		if at = layOutMessage(le.Uint16(record[6:])).stampAt; record[6]&(message32Bit|message64Bit) == 0 && pointerSize == 4 {
+			record[6] |= message32Bit
+		}
+	case t.kind == Kernel:
+		at = min(StampAt, int(t.size)-8)
+	case t.kind == Unknown:
+		at = 0
+	}
+	if at != 0 {
+		le.PutUint64(record[at:], uint64(stamp))
+	}
 }

@@ -90,7 +90,9 @@ func (d *decoder) field(f *Field) error {
 	case schema.NamedArray:
 		count = d.amount(f.countFrom)
 	case schema.RestArray:
-		count = len(d.rest) / max(f.size, 1)
+		if count = len(d.rest) / max(f.size, 1); f.In == schema.InPointer || f.In == schema.InSize {
+			count /= d.pointerSize
+		}
 	}
 	if f.size != 0 && (f.kind == ANSI || f.kind == UTF16 || f.kind == Text) {
 		return d.characters(f, count)

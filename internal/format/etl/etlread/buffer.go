@@ -64,7 +64,9 @@ func (b *buffer) unpack(h etl.BufferHeader, stored []byte) (whole bool) {
 	} else {
 		b.body = stored[:min(size, len(stored))]
 	}
-	b.lane = h.Lane
+	if b.lane = h.Lane; h.Unplaced {
+		b.lane = etl.NoProcessor
+	}
 	return len(b.body) == size
 }
 

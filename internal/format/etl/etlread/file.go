@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync/atomic"
 
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/minheap"
@@ -24,7 +25,9 @@ type File struct {
 	bufferSize int
 	first      etl.BufferHeader
 
-	runs    []run // not yet begun, in order
+	all     []run        // in order
+	runs    []run        // those not yet begun
+	passed  atomic.Int64 // bytes of the file that have been loaded
 	cursors minheap.Heap[*cursor]
 	current *cursor
 	until   int64 // current may go on while its stamps are below this
@@ -68,8 +71,17 @@ func Open(input io.ReaderAt, size int64) (*File, error) {
 	}
 	f.settleSizes(start)
 	f.index()
+	f.all = f.runs
 	return f, nil
 }
+
+// Again returns another reader of the file, from its start.
+func (f *File) Again() *File {
+	return &File{Header: f.Header, Timeline: f.Timeline, input: f.input, size: f.size, bufferSize: f.bufferSize, first: f.first, all: f.all, runs: f.all}
+}
+
+// Progress is safe to call from any goroutine.
+func (f *File) Progress() (done, total int64) { return min(f.passed.Load(), f.size), f.size }
 
 // settleSizes lets the two headers at the start mend each other.
 func (f *File) settleSizes(start []byte) {
@@ -209,6 +221,7 @@ func (f *File) load(c *cursor) {
 		}
 	}
 	c.loaded, c.next = true, 0
+	f.passed.Add(int64(c.header.Size))
 	f.held += int64(cap(c.body))
 	if f.held > f.memoryLimit() && len(c.places) > 0 {
 		f.report(c.run.offset, "too many buffers overlap in time; this one is given out of order")
@@ -224,7 +237,7 @@ func (f *File) requeue(c *cursor) {
 		return
 	}
 	f.held -= int64(cap(c.body))
-	if len(f.spare) < 4 {
+	if len(f.spare) < 16 {
 		f.spare = append(f.spare, c)
 	}
 }

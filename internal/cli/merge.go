@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw/internal/merge"
+)
+
+func mergeCommand() *cobra.Command {
+	var reading readFlags
+	var output string
+	var force, compress bool
+	cmd := &cobra.Command{
+		Use:   "merge -o OUT [flags] FILE...",
+		Short: "Join and cut traces into one file that needs no other",
+		Long: `Join and cut traces into one file that needs no other. It carries the schemas that
+--schema supplied, and the stacks and names that its events have in the originals.` + "\n" + readHelp,
+		Example: `  etw merge -o all.etl kernel.etl app.etl
+  etw merge -o slice.etl --from 2s --to 3s --schema app.man big.etl`,
+		Args: needs(1, -1, "a file"),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			if output == "" {
+				return usageError("merge needs -o FILE")
+			}
+			if err := checkNotAnInput(output, paths); err != nil {
+				return err
+			}
+			r, err := reading.open(fileSources(paths))
+			if err != nil {
+				return err
+			}
+			defer r.Close()
+			file, err := createFile(output, force)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			merger, err := merge.New(file, r, compress)
+			if err != nil {
+				return err
+			}
+			// Ctrl-C leaves a good file of what has been read.
+			defer onInterrupt(func() { _ = r.Close() })()
+			damage, err := readAll(r, true, merger.Add)
+			if err = errors.Join(err, merger.Finish(), file.Close()); err != nil {
+				return err
+			}
+			say("%s: %s", output, plural(merger.Events, "record"))
+			return reportDamage(damage)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&output, "output", "o", "", "write to `FILE`")
+	flags.BoolVar(&force, "force", false, "replace the file if it exists")
+	flags.BoolVar(&compress, "compress", false, "compress the file")
+	reading.add(flags)
+	return cmd
+}
+
+func checkNotAnInput(output string, inputs []string) error {
+	existing, _ := os.Stat(output)
+	for _, path := range inputs {
+		if input, err := os.Stat(path); err == nil && existing != nil && os.SameFile(existing, input) {
+			return fmt.Errorf("%s is also an input; write to another file", output)
+		}
+	}
+	return nil
+}

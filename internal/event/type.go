@@ -1,0 +1,131 @@
+package event
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/carried"
+	"github.com/etw/etw/internal/schema/catalog"
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/schema/message"
+	"github.com/etw/etw/internal/schema/tracelogging"
+)
+
+// A Type is what events of one kind share. It never changes.
+type Type struct {
+	Provider       string // its GUID, unless Named
+	Named          bool
+	GUID           etw.GUID
+	Name           string
+	Descriptor     etw.Descriptor
+	Channel        string // its name, if that is known
+	Kind           schema.Kind
+	SelfDescribing bool
+	Note           string // its name, if it is one of our own events
+
+	Layout  *decode.Layout // nil if there is no schema
+	Entry   catalog.Entry  // where that is from, unless the record has its own
+	Warning string         // that it is of another version
+	Message decode.Message // or nil
+
+	fields       []schema.Field
+	fault        error // in the schema, after Layout's fields
+	namesProcess bool
+	key          string
+}
+
+// HasField reports whether the schema has a top-level field of that name.
+func (t *Type) HasField(name string) bool {
+	return slices.ContainsFunc(t.fields, func(f schema.Field) bool { return f.Name == name })
+}
+
+// NumberedChannel is 0 where the channel only marks the event as TraceLogging's.
+func (t *Type) NumberedChannel() uint8 {
+	if t.SelfDescribing && t.Descriptor.Channel == tracelogging.Channel {
+		return 0
+	}
+	return t.Descriptor.Channel
+}
+
+// Weight is roughly the size of what the type was compiled from, for caches to go by.
+func (t *Type) Weight() int { return len(t.key) + 32*len(t.fields) }
+
+func (r *Resolver) compile(record *etl.Record) *Type {
+	t := &Type{GUID: record.Provider(), Descriptor: record.Descriptor(), Kind: kindOf(record), SelfDescribing: len(record.Schema) > 0}
+	t.Provider = tracelogging.ProviderName(record.Traits)
+	known := true
+	switch {
+	case t.SelfDescribing:
+		t.Name, t.fields, t.fault = tracelogging.Parse(record.Schema)
+	case record.StringOnly:
+		t.Name, t.fields = "String", []schema.Field{{Name: "Text", In: schema.InUTF16}}
+	case record.Kind == etl.Unknown:
+		known = false
+	default:
+		known = r.lookUp(t)
+	}
+	if p := r.Catalog.Provider(t.GUID); p != nil {
+		t.Provider = cmp.Or(t.Provider, p.Name)
+	}
+	if t.Named = t.Provider != ""; !t.Named {
+		t.Provider = t.GUID.String()
+	}
+	if t.Provider == notes.Provider {
+		t.Note = t.Name
+	}
+	t.namesProcess = (t.Provider == "Process" || t.Provider == "Microsoft-Windows-Kernel-Process") &&
+		(t.HasField("ParentId") || t.HasField("ParentProcessID"))
+
+	switch {
+	case known:
+		t.Layout = decode.Compile(t.fields)
+	case t.Kind == schema.Classic:
+		t.Name = "Opcode(" + strconv.Itoa(int(t.Descriptor.Opcode)) + ")"
+	default:
+		t.Name = "ID(" + strconv.Itoa(int(t.Descriptor.ID)) + ")"
+	}
+	return t
+}
+
+func (r *Resolver) lookUp(t *Type) bool {
+	found, exact := r.Catalog.Find(t.Kind, t.GUID, t.Descriptor)
+	if !exact && r.Lacking != nil {
+		r.Lacking()
+		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor)
+	}
+	if t.Kind == schema.Manifest && t.Descriptor.ID == carried.ManifestID {
+		manifest := carried.ManifestEvent()
+		t.Name, t.fields = manifest.Name, manifest.Fields
+		return true
+	}
+	e := found.Event
+	if e == nil {
+		return false
+	}
+	t.Entry, t.Name, t.fields, t.Channel = found, e.Name, e.Fields, e.Channel
+	t.Provider = cmp.Or(t.Provider, found.Provider.Name)
+	t.Message = message.Compile(t.Kind, e, t.Provider)
+	if t.Kind == schema.WPP { // whose records have neither
+		t.Descriptor.Level, t.Descriptor.Keywords = e.Level, e.Keywords
+	}
+	if !exact {
+		t.Warning = fmt.Sprintf("version %d is not known; decoded as version %d", t.Descriptor.Version, e.Version)
+	}
+	return true
+}
+
+func kindOf(record *etl.Record) schema.Kind {
+	switch record.Kind {
+	case etl.Event:
+		return schema.Manifest
+	case etl.Message:
+		return schema.WPP
+	}
+	return schema.Classic
+}

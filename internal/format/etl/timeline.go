@@ -1,0 +1,77 @@
+package etl
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+	"time"
+
+	"github.com/etw/etw/internal/wintype"
+)
+
+// A Timeline converts a file's stamps to Unix nanoseconds.
+type Timeline struct {
+	originStamp int64
+	origin      int64
+	frequency   uint64
+	tick        uint64 // in nanoseconds, if that is a whole number
+}
+
+// Timeline returns the header's clock. If the header gives it no rate, the error
+// says so and Windows' usual one is assumed.
+func (h *LogHeader) Timeline() (Timeline, error) {
+	const usualFrequency = 10_000_000
+	t := Timeline{originStamp: h.StartStamp, origin: unixNano(h.StartTime), frequency: uint64(max(h.Frequency, 0))}
+	var err error
+	switch h.Clock {
+	case ClockSystemTime:
+		t = Timeline{originStamp: int64(wintype.ToFileTime(time.Unix(0, 0))), frequency: usualFrequency}
+	case ClockCycles:
+		t.frequency = uint64(h.CPUSpeedMHz) * 1e6
+	}
+	if t.frequency == 0 {
+		t.frequency, err = usualFrequency, errors.New("the header gives the clock no rate; assuming 10 MHz")
+	}
+	if 1e9%t.frequency == 0 {
+		t.tick = 1e9 / t.frequency
+	}
+	return t, err
+}
+
+func unixNano(f wintype.FileTime) int64 {
+	return int64(f.Time().Sub(time.Unix(0, 0)))
+}
+
+// UnixNano saturates, so that even absurd stamps keep their order.
+func (t *Timeline) UnixNano(stamp int64) int64 {
+	if stamp >= t.originStamp {
+		return t.origin + int64(min(t.nanoseconds(uint64(stamp-t.originStamp)), uint64(math.MaxInt64-t.origin)))
+	}
+	return t.origin - int64(min(t.nanoseconds(uint64(t.originStamp-stamp)), uint64(t.origin-math.MinInt64)))
+}
+
+func (t *Timeline) nanoseconds(ticks uint64) uint64 {
+	if high, low := bits.Mul64(ticks, t.tick); t.tick != 0 && high == 0 {
+		return low
+	}
+	high, low := bits.Mul64(ticks, 1e9)
+	if high >= t.frequency {
+		return math.MaxUint64
+	}
+	quotient, _ := bits.Div64(high, low, t.frequency)
+	return quotient
+}
+
+// Frequency is the clock's ticks in a second.
+func (t *Timeline) Frequency() int64 { return int64(t.frequency) }
+
+// Stamp is the inverse of UnixNano, for a time within a few centuries of the start.
+func (t *Timeline) Stamp(unixNano int64) int64 {
+	sign, span := int64(1), uint64(unixNano-t.origin)
+	if unixNano < t.origin {
+		sign, span = -1, uint64(t.origin-unixNano)
+	}
+	high, low := bits.Mul64(span, t.frequency)
+	ticks, rest := bits.Div64(high%1e9, low, 1e9)
+	return t.originStamp + sign*int64(ticks+min(rest, 1))
+}

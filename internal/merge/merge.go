@@ -1,0 +1,122 @@
+// Package merge writes what a reader gives as one file that needs no other.
+package merge
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/catalog"
+	"github.com/etw/etw/internal/stacks"
+	"github.com/etw/etw/internal/trace"
+)
+
+// A Merger copies records as they are, but for their stamps. What they need of the
+// records left out, and of schema files, it adds as notes.
+type Merger struct {
+	Events uint64 // copied so far
+
+	reader   *trace.Reader
+	packer   *etlwrite.Packer
+	timeline etl.Timeline
+	// Records have been left out, now or by an earlier merge.
+	cut bool
+
+	schemas map[*schema.Event]bool
+	symbols map[symbol]bool
+	record  []byte
+}
+
+type symbol struct {
+	pid int
+	event.Frame
+}
+
+// New writes the header.
+func New(out io.WriterAt, r *trace.Reader, compress bool) (*Merger, error) {
+	m := &Merger{reader: r, cut: r.Filter != nil, schemas: map[*schema.Event]bool{}, symbols: map[symbol]bool{}}
+	m.cut = m.cut || slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Header.IsOurs() && in.Header.Mode&etl.ModeMerged != 0 })
+	header := headerFor(r)
+	if compress {
+		header.Mode |= etl.ModeCompressed
+	}
+	m.timeline, _ = header.Timeline() // its clock has a rate
+	var err error
+	m.packer, err = etlwrite.NewPacker(out, header)
+	m.packer.UnplacedLane = r.Lanes()
+	return m, err
+}
+
+// Add copies the reader's current event.
+func (m *Merger) Add(e *event.Event) error {
+	in, raw := m.reader.Current(), m.reader.Current().Raw()
+	if etl.StartsLikeLogHeader(raw) || e.Type.Note == notes.Schema || e.Type.Note == notes.Stack || e.Type.Note == notes.Symbol {
+		return nil // these are written anew
+	}
+	stamp := m.timeline.Stamp(e.Time)
+	m.record = append(m.record[:0], raw...)
+	etl.Transplant(m.record, stamp, in.Header.PointerSize)
+	if stacks.NamesItsOwner(e) {
+		owner := m.record[len(raw)-len(e.Record.Payload):]
+		binary.LittleEndian.PutUint64(owner, uint64(m.timeline.Stamp(in.Timeline.UnixNano(int64(binary.LittleEndian.Uint64(owner))))))
+	}
+	m.Events++
+	for _, record := range slices.Concat(m.schemaNotes(e.Type, stamp), [][]byte{m.record}, m.stackNotes(e, stamp)) {
+		if err := m.packer.Add(record, e.CPU, stamp); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Merger) schemaNotes(t *event.Type, stamp int64) [][]byte {
+	found := t.Entry
+	if found.Event == nil || found.Origin == catalog.BuiltIn || found.Origin != catalog.Supplied && !m.cut || m.schemas[found.Event] {
+		return nil
+	}
+	m.schemas[found.Event] = true
+	alone := *found.Provider
+	alone.Events = []schema.Event{*found.Event}
+	text, _ := json.Marshal(alone) // the model is plain data
+	return notes.SchemaChunks(stamp, text)
+}
+
+func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {
+	if !m.cut {
+		return nil
+	}
+	frames, pid := e.Stack()
+	if len(frames) == 0 {
+		return nil
+	}
+	addresses := make([]uint64, len(frames))
+	for i, frame := range frames {
+		addresses[i] = frame.Address
+		if named := (symbol{pid, frame}); frame.Module+frame.Function != "" && !m.symbols[named] {
+			m.symbols[named] = true
+			records = append(records, notes.SymbolAt(stamp, uint32(pid), frame.Address, frame.Module, frame.Function))
+		}
+	}
+	if slices.Equal(addresses, e.Record.AppendStack(nil)) {
+		return records
+	}
+	tid, _ := stacks.ThreadOf(e)
+	return append(records, notes.StackOf(stamp, uint32(pid), uint32(tid), addresses))
+}
+
+// Finish completes the file. It is said to lack all that its inputs lack.
+func (m *Merger) Finish() error {
+	var lost uint64
+	for _, in := range m.reader.Inputs {
+		lost += in.Lost()
+		m.packer.Header.BuffersLost += in.Header.BuffersLost
+	}
+	m.packer.Header.EventsLost = etlwrite.Saturated(lost)
+	return m.packer.Finish()
+}

@@ -1,0 +1,56 @@
+package notes
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/schema"
+)
+
+// The notes that let a file do without the records and files that it was made from.
+const (
+	Schema = "Schema" // a schema.Provider as JSON, in chunks laid out as EventSource's are
+	Stack  = "Stack"  // of the event with that stamp, on that thread
+	Symbol = "Symbol" // the name of an address in the record's process
+
+	// SchemaTextAt is where the text starts in a Schema's payload.
+	SchemaTextAt = 10
+)
+
+var le = binary.LittleEndian
+
+func counted(name string) schema.Field {
+	return schema.Field{Name: name, In: schema.InCountedString, Out: schema.OutUTF8}
+}
+
+func appendCounted(dst []byte, text string) []byte {
+	text = text[:min(len(text), 16<<10)]
+	return append(le.AppendUint16(dst, uint16(len(text))), text...)
+}
+
+// SchemaChunks returns the records that carry a schema.
+func SchemaChunks(stamp int64, text []byte) (records [][]byte) {
+	const chunkSize, format, manifestID = 16 << 10, 1, 0xfffe
+	fields := []schema.Field{{Name: "format", In: schema.InUint32}, {Name: "chunks", In: schema.InUint16}, {Name: "chunk", In: schema.InUint16}, counted("text")}
+	for chunk := range slices.Chunk(text, chunkSize) {
+		payload := le.AppendUint16(le.AppendUint16(le.AppendUint32(nil, format), uint16((len(text)+chunkSize-1)/chunkSize)), uint16(len(records)))
+		records = append(records, record(Schema, etw.Descriptor{ID: manifestID}, fields, stamp, etl.NoID, appendCounted(payload, string(chunk))))
+	}
+	return records
+}
+
+// StackOf returns the record that gives a stack to the event at stamp.
+func StackOf(stamp int64, pid, tid uint32, frames []uint64) []byte {
+	fields := []schema.Field{{Name: "thread", In: schema.InUint32}, {Name: "frames", In: schema.InHex64, Shape: schema.CountedArray}}
+	frames = frames[:min(len(frames), 4096)]
+	payload, _ := binary.Append(le.AppendUint16(le.AppendUint32(nil, tid), uint16(len(frames))), le, frames)
+	return record(Stack, etw.Descriptor{}, fields, stamp, pid, payload)
+}
+
+// SymbolAt returns the record that names an address.
+func SymbolAt(stamp int64, pid uint32, address uint64, module, function string) []byte {
+	fields := []schema.Field{{Name: "address", In: schema.InHex64}, counted("module"), counted("function")}
+	return record(Symbol, etw.Descriptor{}, fields, stamp, pid, appendCounted(appendCounted(le.AppendUint64(nil, address), module), function))
+}

@@ -1,0 +1,140 @@
+// Package carried gathers the schemas that a trace holds in records of their own.
+package carried
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/catalog"
+	"github.com/etw/etw/internal/schema/manifest"
+)
+
+// ManifestID is the id of the event in which an EventSource writes its manifest.
+const ManifestID = 0xfffe
+
+// ManifestEvent describes that event.
+func ManifestEvent() *schema.Event {
+	return &schema.Event{Name: "ManifestData", Fields: []schema.Field{
+		{Name: "Format", In: schema.InUint8}, {Name: "MajorVersion", In: schema.InUint8}, {Name: "MinorVersion", In: schema.InUint8},
+		{Name: "Magic", In: schema.InUint8}, {Name: "TotalChunks", In: schema.InUint16}, {Name: "ChunkNumber", In: schema.InUint16},
+		{Name: "Text", In: schema.InRestString, Out: schema.OutUTF8},
+	}}
+}
+
+var mergedSchemas = etw.GUID{0xc1, 0xf6, 0xcc, 0xbb, 0xd1, 0x6c, 0xc4, 0x48, 0x80, 0xff, 0x83, 0x94, 0x82, 0xe3, 0x76, 0x71}
+
+// A Gatherer looks at every record of a trace. The zero value is ready.
+type Gatherer struct {
+	Faults []error // schemas that could not be read
+
+	found   []*schema.Provider
+	merged  manifest.Merged
+	chunks  map[owner]map[uint16][]byte
+	seen    map[string]bool
+	size    int
+	ourGUID etw.GUID
+}
+
+type owner struct {
+	provider etw.GUID
+	pid      uint32
+	chunks   uint16
+}
+
+// MayHold is a quick test that most records fail.
+func MayHold(record []byte) bool {
+	return len(record) > etl.DescriptorAt+2 &&
+		(binary.LittleEndian.Uint16(record[etl.DescriptorAt:]) == ManifestID || etw.GUID(record[etl.ProviderAt:]) == mergedSchemas)
+}
+
+// Add keeps nothing of the record.
+func (g *Gatherer) Add(r *etl.Record) {
+	const eventInfo, mapInfo = 32, 33
+	if g.chunks == nil {
+		g.chunks, g.seen, g.ourGUID = map[owner]map[uint16][]byte{}, map[string]bool{}, etw.ProviderGUID(notes.Provider)
+	}
+	var err error
+	switch {
+	case r.Kind == etl.Classic && r.Provider() == mergedSchemas && g.afford(r.Payload):
+		switch r.Descriptor().Opcode {
+		case eventInfo:
+			err = g.merged.AddEvent(r.Payload)
+		case mapInfo:
+			err = g.merged.AddMap(r.Payload)
+		}
+	case r.Kind != etl.Event || binary.LittleEndian.Uint16(r.Identity[16:]) != ManifestID:
+	case r.Provider() == g.ourGUID:
+		err = g.addChunk(r, notes.SchemaTextAt, parseOurs)
+	case r.Schema == nil:
+		err = g.addChunk(r, 8, manifest.Parse)
+	}
+	if err != nil && len(g.Faults) < 10 {
+		g.Faults = append(g.Faults, fmt.Errorf("a schema that it carries for %v cannot be read: %w", r.Provider(), err))
+	}
+}
+
+func (g *Gatherer) afford(data []byte) bool {
+	g.size += len(data) + 64
+	return g.size <= schema.MaxFileSize
+}
+
+// addChunk reads a payload that has the number of chunks at 4, and its own at 6.
+func (g *Gatherer) addChunk(r *etl.Record, textAt int, parse func([]byte) ([]*schema.Provider, error)) error {
+	if len(r.Payload) < textAt || !g.afford(r.Payload) {
+		return nil
+	}
+	key, number := owner{r.Provider(), r.PID, binary.LittleEndian.Uint16(r.Payload[4:])}, binary.LittleEndian.Uint16(r.Payload[6:])
+	if number >= key.chunks {
+		return nil
+	}
+	if g.chunks[key] == nil {
+		g.chunks[key] = map[uint16][]byte{}
+	}
+	chunks := g.chunks[key]
+	if chunks[number] = bytes.Clone(r.Payload[textAt:]); len(chunks) < int(key.chunks) {
+		return nil
+	}
+
+	delete(g.chunks, key)
+	var text []byte
+	for _, number := range slices.Sorted(maps.Keys(chunks)) {
+		text = append(text, chunks[number]...)
+	}
+	if g.seen[string(text)] {
+		g.size -= len(text) + 64*len(chunks) // repeats cost nothing
+		return nil
+	}
+	g.seen[string(text)] = true
+	providers, err := parse(text)
+	g.found = append(g.found, providers...)
+	return err
+}
+
+func parseOurs(text []byte) ([]*schema.Provider, error) {
+	p := &schema.Provider{}
+	if err := json.Unmarshal(text, p); err != nil {
+		return nil, err
+	}
+	return []*schema.Provider{p}, nil
+}
+
+// Finish adds what was found to the catalog.
+func (g *Gatherer) Finish(c *catalog.Catalog) {
+	for _, p := range g.merged.Providers() {
+		c.Add(p, catalog.Merged)
+	}
+	for _, p := range g.found {
+		c.Add(p, catalog.InBand)
+	}
+	if g.size > schema.MaxFileSize {
+		g.Faults = append(g.Faults, fmt.Errorf("it carries more than %d MB of schemas; the rest are not used", schema.MaxFileSize>>20))
+	}
+}

@@ -1,0 +1,104 @@
+package stacks
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/notes"
+)
+
+var stackWalkClass = etw.GUID{0x46, 0xfe, 0xf2, 0xde, 0xd6, 0x7b, 0x80, 0x4b, 0xbd, 0x94, 0xf5, 0x7f, 0xe2, 0x0d, 0x0c, 0xe3}
+
+// Opcodes of that class.
+const (
+	opWalk       = 32
+	opKeyCreated = 34
+	opKeyEvicted = 35
+	opKeyRundown = 36
+	opKernelKey  = 37
+	opUserKey    = 38
+)
+
+// An owner is the event that a stack belongs to.
+type owner struct {
+	stamp int64
+	tid   int
+}
+
+// A part is a piece of a stack: the kernel's and the user's come apart.
+type part struct {
+	owner
+	pid, cpu int
+	frames   []uint64
+	key      uint64 // in place of frames
+	at       int64  // the stamp of its own record
+	origin   origin
+}
+
+// Of the stacks that an event has, that of the highest origin is used.
+type origin uint8
+
+const (
+	fromRuntime origin = iota
+	fromKernel
+	fromNote
+)
+
+// NamesItsOwner reports whether the record's payload starts with another event's stamp.
+func NamesItsOwner(e *event.Event) bool {
+	opcode := e.Type.Descriptor.Opcode
+	return e.Type.GUID == stackWalkClass && len(e.Record.Payload) >= 16 && (opcode == opWalk || opcode == opKernelKey || opcode == opUserKey)
+}
+
+func isRuntimeStack(t *event.Type) bool {
+	return strings.HasPrefix(t.Name, "ClrStack") && t.HasField("FrameCount")
+}
+
+// A partReader finds the parts in a pass over a trace.
+type partReader struct {
+	lastOfThread map[int]int64 // the stamp of its last runtime event
+}
+
+func (r *partReader) read(e *event.Event) (p part, ok bool) {
+	t, payload := e.Type, e.Record.Payload
+	switch {
+	case NamesItsOwner(e):
+		p = part{owner: owner{int64(binary.LittleEndian.Uint64(payload)), int(binary.LittleEndian.Uint32(payload[12:]))},
+			pid: int(binary.LittleEndian.Uint32(payload[8:])), origin: fromKernel}
+		if p.frames = e.Record.Pointers(payload[16:]); t.Descriptor.Opcode != opWalk && len(p.frames) > 0 {
+			p.key, p.frames = p.frames[0], nil
+		}
+	case t.Note == notes.Stack:
+		tid, _ := e.Number("thread")
+		p = part{owner: owner{e.Stamp, int(int32(tid))}, pid: e.PID(), frames: elements(e, "frames"), origin: fromNote}
+	case e.Record.Kind != etl.Event || !strings.HasPrefix(t.Provider, "Microsoft-Windows-DotNETRuntime"):
+		return p, false
+	case isRuntimeStack(t):
+		// The runtime writes a stack straight after its event, on the same thread.
+		stamp, follows := r.lastOfThread[e.TID()]
+		if delete(r.lastOfThread, e.TID()); !follows {
+			return p, false
+		}
+		p = part{owner: owner{stamp, e.TID()}, pid: e.PID(), frames: elements(e, "Stack"), origin: fromRuntime}
+	default:
+		if r.lastOfThread == nil {
+			r.lastOfThread = map[int]int64{}
+		}
+		r.lastOfThread[e.TID()] = e.Stamp
+		return p, false
+	}
+	p.cpu, p.at = e.CPU, e.Stamp
+	return p, true
+}
+
+func elements(e *event.Event, name string) []uint64 {
+	array := e.Field(name)
+	numbers := make([]uint64, 0, len(array))
+	for i := 1; i < len(array); i++ {
+		numbers = append(numbers, array[i].Bits)
+	}
+	return numbers
+}

@@ -1,0 +1,192 @@
+// Package stacks gives events the call stacks that a trace holds in other records.
+package stacks
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/symbols"
+)
+
+// A Pass gives a trace's events in time order from its start, and then nil.
+type Pass func() *event.Event
+
+// A Joiner answers for events in time order. A stack comes after its event, a key is
+// defined after its last use, and names may come at the very end. So it first surveys
+// the whole trace for those, and then has a scout stay a little ahead of the reader.
+// Its memory follows the number of distinct stacks and methods.
+type Joiner struct {
+	newPass  func() Pass
+	timeline *etl.Timeline
+
+	surveyed bool
+	names    symbols.Table
+	keys     map[uint64][]definition
+	late     []part // by their owners' stamps
+	noted    bool   // the trace was cut, and only its notes can be trusted
+
+	scout     Pass // nil if there is nothing more for it to find
+	scoutTime int64
+	parts     partReader
+	ahead     []part // by their owners' stamps
+	addresses []uint64
+}
+
+// A definition gives a key its frames, for the uses up to its stamp.
+type definition struct {
+	stamp  int64
+	frames []uint64
+}
+
+// lead is how far ahead the scout stays. The survey keeps parts that come later than that.
+const lead = int64(10 * time.Millisecond)
+
+// NewJoiner reads nothing until a stack is asked for.
+func NewJoiner(newPass func() Pass, timeline *etl.Timeline) *Joiner {
+	return &Joiner{newPass: newPass, timeline: timeline, keys: map[uint64][]definition{}, scoutTime: -1 << 63}
+}
+
+func (j *Joiner) isLate(p *part) bool {
+	return j.timeline.UnixNano(p.at)-j.timeline.UnixNano(p.stamp) > lead
+}
+
+func (j *Joiner) survey() {
+	j.surveyed = true
+	var parts partReader
+	var found bool
+	for next := j.newPass(); ; {
+		e := next()
+		if e == nil {
+			break
+		}
+		j.names.Add(e)
+		if p, ok := parts.read(e); ok {
+			if found, j.noted = true, j.noted || p.origin == fromNote; j.isLate(&p) {
+				j.late = append(j.late, p)
+			}
+		} else if opcode := e.Type.Descriptor.Opcode; e.Type.GUID == stackWalkClass && opcode >= opKeyCreated && opcode <= opKeyRundown {
+			j.define(e)
+		}
+	}
+	slices.SortStableFunc(j.late, func(a, b part) int { return cmp.Compare(a.stamp, b.stamp) })
+	if found {
+		j.scout = j.newPass()
+	}
+}
+
+func (j *Joiner) define(e *event.Event) {
+	pointers := e.Record.Pointers(e.Record.Payload)
+	if len(pointers) < 2 {
+		return
+	}
+	key, frames := pointers[0], pointers[1:]
+	if known := j.keys[key]; len(known) > 0 && slices.Equal(known[len(known)-1].frames, frames) {
+		known[len(known)-1].stamp = e.Stamp
+	} else {
+		j.keys[key] = append(known, definition{e.Stamp, frames})
+	}
+}
+
+func (j *Joiner) framesOf(p *part) []uint64 {
+	known := j.keys[p.key]
+	if p.frames != nil || len(known) == 0 {
+		return p.frames
+	}
+	return known[min(sort.Search(len(known), func(i int) bool { return known[i].stamp >= p.at }), len(known)-1)].frames
+}
+
+// from returns the parts whose owners are not before stamp.
+func from(parts []part, stamp int64) []part {
+	if len(parts) == 0 || parts[0].stamp >= stamp {
+		return parts
+	}
+	return parts[sort.Search(len(parts), func(i int) bool { return parts[i].stamp >= stamp }):]
+}
+
+func (j *Joiner) scoutBeyond(e *event.Event) {
+	for j.ahead = from(j.ahead, e.Stamp); j.scout != nil && j.scoutTime <= e.Time+lead; {
+		next := j.scout()
+		if next == nil {
+			j.scout = nil
+			return
+		}
+		j.scoutTime = next.Time
+		if p, ok := j.parts.read(next); ok && p.stamp >= e.Stamp && !j.isLate(&p) {
+			j.ahead = slices.Insert(j.ahead, len(j.ahead)-len(from(j.ahead, p.stamp+1)), p)
+		}
+	}
+}
+
+// Stack implements event.Stacks.
+func (j *Joiner) Stack(dst []event.Frame, e *event.Event) ([]event.Frame, int) {
+	if !j.surveyed {
+		j.survey()
+	}
+	j.scoutBeyond(e)
+	j.late = from(j.late, e.Stamp)
+	pid := e.PID()
+	j.addresses = j.addresses[:0]
+	best := fromRuntime
+	if j.noted {
+		best = fromNote
+	}
+	for _, parts := range [][]part{j.ahead, j.late} {
+		const mostAtOneStamp = 4096
+		for i := 0; i < min(len(parts), mostAtOneStamp) && parts[i].stamp == e.Stamp; i++ {
+			if p := &parts[i]; p.origin >= best && owns(e, p) {
+				if p.origin > best {
+					best, j.addresses = p.origin, j.addresses[:0]
+				}
+				j.addresses, pid = j.join(j.addresses, j.framesOf(p)), p.pid
+			}
+		}
+	}
+	if len(e.Record.Stack) > 0 && (best != fromKernel || len(j.addresses) == 0) {
+		j.addresses, pid = e.Record.AppendStack(j.addresses[:0]), e.PID()
+	}
+	if len(j.addresses) == 0 {
+		return dst, pid
+	}
+	return j.names.Name(dst, j.addresses, pid, e.Time), pid
+}
+
+// join puts the kernel's part, which is the inner one, first.
+func (j *Joiner) join(stack, frames []uint64) []uint64 {
+	const mostFrames = 1 << 14
+	inKernel := func(address uint64) bool { return address>>63 != 0 }
+	switch {
+	case len(frames) == 0 || len(stack) > mostFrames || slices.Equal(stack, frames):
+		return stack
+	case len(stack) > 0 && inKernel(frames[0]) && !inKernel(stack[0]):
+		return slices.Insert(stack, 0, frames...)
+	}
+	return append(stack, frames...)
+}
+
+// owns decides among the records that share a stamp.
+func owns(e *event.Event, p *part) bool {
+	if e.Type.Note != "" || e.Type.GUID == stackWalkClass || isRuntimeStack(e.Type) || e.Record.Kind == etl.Classic {
+		return false
+	}
+	tid, known := ThreadOf(e)
+	if !known {
+		return p.origin == fromNote && p.tid == event.Unknown || p.origin != fromNote && p.cpu == e.CPU
+	}
+	return tid == p.tid && (p.origin != fromRuntime || e.Record.Kind == etl.Event)
+}
+
+// ThreadOf returns the thread whose stack an event would have. The kernel's most
+// frequent events name it in a field, and not in their header.
+func ThreadOf(e *event.Event) (tid int, known bool) {
+	if e.TID() != event.Unknown {
+		return e.TID(), true
+	}
+	if id, ok := e.Number("NewThreadId", "ThreadId"); ok {
+		return int(id), true
+	}
+	return event.Unknown, false
+}

@@ -1,0 +1,155 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/schema/builtin"
+	"github.com/etw/etw/internal/selection"
+	"github.com/etw/etw/internal/where"
+)
+
+// A Bound is one end of a time range, which includes it. The zero value is no bound.
+type Bound struct {
+	Time  time.Time
+	After *time.Duration // the start of the earliest input, in place of Time
+}
+
+func (b Bound) unixNano(start, otherwise int64) int64 {
+	switch {
+	case b.After != nil:
+		return int64(time.Unix(0, start).Add(*b.After).Sub(time.Unix(0, 0)))
+	case b.Time.IsZero():
+		return otherwise
+	}
+	return int64(b.Time.Sub(time.Unix(0, 0)))
+}
+
+// Selection says which events to read. The zero value takes all.
+type Selection struct {
+	Providers []etw.Spec
+	From, To  Bound
+	Where     string
+}
+
+// A Filter applies a selection to events in time order.
+type Filter struct {
+	From, To int64 // Unix nanoseconds
+
+	where     *where.Filter
+	rules     []rule
+	byType    map[*event.Type][]*rule
+	processes *event.Processes // if a rule needs them
+}
+
+type rule struct {
+	spec    etw.Spec
+	guid    etw.GUID // that its name stands for
+	where   *where.Filter
+	matched bool
+	unknown []string
+}
+
+// ErrSelection marks a selection that makes no sense.
+var ErrSelection = errors.New("invalid selection")
+
+type selectionError struct{ error }
+
+func (selectionError) Is(target error) bool { return target == ErrSelection }
+
+// compile returns nil for a selection that takes everything.
+func (s Selection) compile() (f *Filter, err error) {
+	if len(s.Providers) == 0 && s.Where == "" && s.From == (Bound{}) && s.To == (Bound{}) {
+		return nil, nil
+	}
+	f = &Filter{}
+	condition := func(source string) (filter *where.Filter) {
+		if source != "" && err == nil {
+			filter, err = where.Compile(source)
+		}
+		return filter
+	}
+	f.where = condition(s.Where)
+	for _, spec := range s.Providers {
+		guid, known := builtin.Named(spec.Provider)
+		if !known {
+			guid = etw.ProviderGUID(spec.Provider)
+		}
+		f.rules = append(f.rules, rule{spec: spec, guid: guid, where: condition(spec.Where)})
+		if len(spec.Executables)+len(spec.PIDs) > 0 {
+			f.processes = &event.Processes{}
+		}
+	}
+	if err != nil {
+		return nil, selectionError{err}
+	}
+	return f, nil
+}
+
+func (f *Filter) setRange(s Selection, start int64) error {
+	if f.From, f.To = s.From.unixNano(start, math.MinInt64), s.To.unixNano(start, math.MaxInt64); f.From > f.To {
+		return selectionError{errors.New("the time range ends before it begins")}
+	}
+	return nil
+}
+
+// Takes must see every event, to follow the processes.
+func (f *Filter) Takes(e *event.Event) bool {
+	if f.processes != nil {
+		f.processes.Add(e)
+	}
+	if e.Time < f.From || e.Time > f.To {
+		return false
+	}
+	if len(f.rules) > 0 && !slices.ContainsFunc(f.rulesFor(e.Type), func(r *rule) bool {
+		return (f.processes == nil || selection.PassesFor(&r.spec, f.processes.Describe(e.PID()))) && (r.where == nil || r.where.Matches(e))
+	}) {
+		return false
+	}
+	return f.where == nil || f.where.Matches(e)
+}
+
+func (f *Filter) rulesFor(t *event.Type) []*rule {
+	taking, known := f.byType[t]
+	if known {
+		return taking
+	}
+	provider := selection.Provider{Name: t.Provider, GUID: t.GUID}
+	if t.Entry.Provider != nil {
+		provider.Keywords = t.Entry.Provider.Keywords
+	}
+	for i := range f.rules {
+		if r := &f.rules[i]; r.guid == t.GUID || selection.Names(r.spec.Provider, provider) {
+			resolved := selection.Resolve(&r.spec, provider)
+			if !r.matched || len(resolved.Unknown) < len(r.unknown) {
+				r.matched, r.unknown = true, resolved.Unknown
+			}
+			if resolved.Takes(t.Name, t.Descriptor) {
+				taking = append(taking, r)
+			}
+		}
+	}
+	if f.byType == nil || len(f.byType) > 1<<14 {
+		f.byType = map[*event.Type][]*rule{}
+	}
+	f.byType[t] = taking
+	return taking
+}
+
+// Misses describes the names that have matched nothing so far.
+func (f *Filter) Misses() (misses []error) {
+	for _, r := range f.rules {
+		if !r.matched {
+			misses = append(misses, fmt.Errorf("no event read is of a provider that matches %q; etw info lists them", r.spec.Provider))
+		}
+		for _, name := range r.unknown {
+			misses = append(misses, fmt.Errorf("provider %s has no keyword %q that is known here; give it in hex", r.spec.Provider, name))
+		}
+	}
+	return misses
+}
