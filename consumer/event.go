@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/etw/etw"
@@ -63,7 +64,7 @@ func (e *Event) Err() error {
 }
 
 // Payload returns the bytes that the fields are decoded from.
-func (e *Event) Payload() []byte { return e.inner.Record.Payload }
+func (e *Event) Payload() []byte { return slices.Clip(e.inner.Record.Payload) }
 
 // Message returns the event's message with its fields inserted, or "".
 func (e *Event) Message() string { return string(e.inner.AppendMessage(nil)) }

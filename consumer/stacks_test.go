@@ -74,3 +74,21 @@ func TestRuntimeStacksAreNamedFromMethods(t *testing.T) {
 		t.Errorf("\ngot  %v\nwant %v", got, want)
 	}
 }
+
+func TestStacksOfATraceTooLargeToKeepThemAll(t *testing.T) {
+	const samples = 40000
+	var buffers [][]byte
+	for stamp := u64(0); stamp < samples*1000; stamp += 10000 {
+		var records [][]byte
+		for at := stamp + 1; at < stamp+10000; at += 1000 {
+			records = append(records, sample(at, 8), stackPart(at+500, 32, at, 8, at%997))
+		}
+		buffers = append(buffers, buffer(0, records...))
+	}
+	all, _ := readWith(t, consumer.Options{}, file(usual, buffers...))
+	for i := range samples {
+		if stack := all[2*i].Stack(); len(stack) != 1 || stack[0].Address != u64(1000*i+1)%997 {
+			t.Fatalf("sample %d has %v", i, stack)
+		}
+	}
+}

@@ -11,7 +11,7 @@ import (
 // ready, and is not safe for concurrent use.
 type Resolver struct {
 	Catalog *catalog.Catalog
-	Lacking func() // if set, it may add to Catalog when a schema is not found
+	Lacking func(found func() bool) // if set, it may add to Catalog until a schema is found
 
 	recent [512]*Type
 	types  map[string]*Type

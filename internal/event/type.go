@@ -70,8 +70,8 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 	default:
 		known = r.lookUp(t)
 	}
-	if p := r.Catalog.Provider(t.GUID); p != nil {
-		t.Provider = cmp.Or(t.Provider, p.Name)
+	if t.Provider == "" {
+		t.Provider = r.nameOf(t.GUID)
 	}
 	if t.Named = t.Provider != ""; !t.Named {
 		t.Provider = t.GUID.String()
@@ -94,15 +94,20 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 }
 
 func (r *Resolver) lookUp(t *Type) bool {
-	found, exact := r.Catalog.Find(t.Kind, t.GUID, t.Descriptor)
-	if !exact && r.Lacking != nil {
-		r.Lacking()
-		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor)
-	}
 	if t.Kind == schema.Manifest && t.Descriptor.ID == carried.ManifestID {
 		manifest := carried.ManifestEvent()
 		t.Name, t.fields = manifest.Name, manifest.Fields
 		return true
+	}
+	var found catalog.Entry
+	var exact bool
+	find := func() bool {
+		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor)
+		return exact
+	}
+	if !find() && r.Lacking != nil {
+		r.Lacking(find)
+		find()
 	}
 	e := found.Event
 	if e == nil {
@@ -118,6 +123,17 @@ func (r *Resolver) lookUp(t *Type) bool {
 		t.Warning = fmt.Sprintf("version %d is not known; decoded as version %d", t.Descriptor.Version, e.Version)
 	}
 	return true
+}
+
+func (r *Resolver) nameOf(guid etw.GUID) string {
+	named := func() bool { return r.Catalog.Provider(guid) != nil }
+	if !named() && r.Lacking != nil {
+		r.Lacking(named)
+	}
+	if !named() {
+		return ""
+	}
+	return r.Catalog.Provider(guid).Name
 }
 
 func kindOf(record *etl.Record) schema.Kind {

@@ -53,7 +53,7 @@ func (j *JSON) Append(dst []byte, e *event.Event) []byte {
 	if frames, _ := e.Stack(); len(frames) > 0 {
 		dst = append(dst, `,"stack":[`...)
 		for i := range frames {
-			dst = append(strconv.AppendUint(append(dst, `{"address":"0x`...), frames[i].Address, 16), '"')
+			dst = append(decode.AppendHex(append(dst, `{"address":"`...), frames[i].Address), '"')
 			dst = append(appendUnlessEmpty(appendUnlessEmpty(dst, `,"module":`, frames[i].Module), `,"function":`, frames[i].Function), "},"...)
 		}
 		dst = closeList(dst, ']')
@@ -143,6 +143,8 @@ func (j *JSON) appendScalar(dst []byte, v *decode.Value) []byte {
 		if !j.QuoteInt64 || len(v.Data) < 8 {
 			return v.AppendText(dst)
 		}
+	case decode.Hex:
+		return append(decode.AppendHex(append(dst, '"'), v.Bits), '"')
 	case decode.Bool:
 		return v.AppendText(dst)
 	case decode.Float:

@@ -71,7 +71,7 @@ func appendTextStack(dst []byte, e *event.Event) []byte {
 		if frame.Function != "" {
 			dst = safetext.Append(dst, frame.Function)
 		} else {
-			dst = strconv.AppendUint(append(dst, "0x"...), frame.Address, 16)
+			dst = decode.AppendHex(dst, frame.Address)
 		}
 		dst = append(dst, ' ')
 	}

@@ -71,6 +71,15 @@ func (h *Heap[T]) RekeyMin(key int64) {
 	}
 }
 
+// Values lists them in no order.
+func (h *Heap[T]) Values() []T {
+	values := make([]T, len(h.items))
+	for i := range h.items {
+		values[i] = h.items[i].value
+	}
+	return values
+}
+
 // Clear removes every value.
 func (h *Heap[T]) Clear() {
 	clear(h.items)

@@ -50,7 +50,7 @@ func (l *LaneReader) Expand(dst []byte, forms []Form, until, shift int64) (_ []b
 		*(*int64)(unsafe.Add(out, formStampAt)) = stamp + shift
 		payload := unsafe.Add(out, len(prefix)-HeaderSize)
 		for at := uint64(HeaderSize); at < size; at += 16 {
-			*(*Header)(unsafe.Add(payload, at)) = *(*Header)(unsafe.Add(in, at))
+			*(*[16]byte)(unsafe.Add(payload, at)) = *(*[16]byte)(unsafe.Add(in, at))
 		}
 		*(*uint64)(unsafe.Add(payload, size)) = 0
 		if *(*uint64)(in) != word {

@@ -20,6 +20,9 @@ var special = func() (table [256]uint8) {
 // IsPlain reports whether text is the same quoted or not.
 func IsPlain[T string | []byte](text T) bool {
 	var found uint8
+	for ; len(text) >= 4; text = text[4:] {
+		found |= special[text[0]] | special[text[1]] | special[text[2]] | special[text[3]]
+	}
 	for i := range len(text) {
 		found |= special[text[i]]
 	}

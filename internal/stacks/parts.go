@@ -60,15 +60,17 @@ func isRuntimeStack(t *event.Type) bool {
 // A partReader finds the parts in a pass over a trace.
 type partReader struct {
 	lastOfThread map[int]int64 // the stamp of its last runtime event
+	frames       []uint64      // of the last part
 }
 
+// read lends the part's frames until the next call.
 func (r *partReader) read(e *event.Event) (p part, ok bool) {
 	t, payload := e.Type, e.Record.Payload
 	switch {
 	case NamesItsOwner(e):
 		p = part{owner: owner{int64(binary.LittleEndian.Uint64(payload)), int(binary.LittleEndian.Uint32(payload[12:]))},
 			pid: int(binary.LittleEndian.Uint32(payload[8:])), origin: fromKernel}
-		if p.frames = e.Record.Pointers(payload[16:]); t.Descriptor.Opcode != opWalk && len(p.frames) > 0 {
+		if p.frames = r.pointers(e, payload[16:]); t.Descriptor.Opcode != opWalk && len(p.frames) > 0 {
 			p.key, p.frames = p.frames[0], nil
 		}
 	case t.Note == notes.Stack:
@@ -82,7 +84,7 @@ func (r *partReader) read(e *event.Event) (p part, ok bool) {
 		if delete(r.lastOfThread, e.TID()); !follows {
 			return p, false
 		}
-		p = part{owner: owner{stamp, e.TID()}, pid: e.PID(), frames: elements(e, "Stack"), origin: fromRuntime}
+		p = part{owner: owner{stamp, e.TID()}, pid: e.PID(), frames: r.runtimeFrames(e), origin: fromRuntime}
 	default:
 		if r.lastOfThread == nil {
 			r.lastOfThread = map[int]int64{}
@@ -92,6 +94,21 @@ func (r *partReader) read(e *event.Event) (p part, ok bool) {
 	}
 	p.cpu, p.at = e.CPU, e.Stamp
 	return p, true
+}
+
+func (r *partReader) pointers(e *event.Event, data []byte) []uint64 {
+	r.frames = e.Record.AppendPointers(r.frames[:0], data)
+	return r.frames
+}
+
+// runtimeFrames skips the decoder: four bytes, a count and the frames have never changed.
+func (r *partReader) runtimeFrames(e *event.Event) []uint64 {
+	payload := e.Record.Payload
+	if len(payload) < 8 {
+		return nil
+	}
+	frames := r.pointers(e, payload[8:])
+	return frames[:min(uint32(len(frames)), binary.LittleEndian.Uint32(payload[4:]))]
 }
 
 func elements(e *event.Event, name string) []uint64 {

@@ -26,8 +26,9 @@ type Joiner struct {
 	surveyed bool
 	names    symbols.Table
 	keys     map[uint64][]definition
-	late     []part // by their owners' stamps
-	noted    bool   // the trace was cut, and only its notes can be trusted
+	distinct map[uint64][]uint64 // by hash
+	late     []part              // by their owners' stamps
+	noted    bool                // the trace was cut, and only its notes can be trusted
 
 	scout     Pass // nil if there is nothing more for it to find
 	scoutTime int64
@@ -47,7 +48,7 @@ const lead = int64(10 * time.Millisecond)
 
 // NewJoiner reads nothing until a stack is asked for.
 func NewJoiner(newPass func() Pass, timeline *etl.Timeline) *Joiner {
-	return &Joiner{newPass: newPass, timeline: timeline, keys: map[uint64][]definition{}, scoutTime: -1 << 63}
+	return &Joiner{newPass: newPass, timeline: timeline, keys: map[uint64][]definition{}, distinct: map[uint64][]uint64{}, scoutTime: -1 << 63}
 }
 
 func (j *Joiner) isLate(p *part) bool {
@@ -57,38 +58,66 @@ func (j *Joiner) isLate(p *part) bool {
 func (j *Joiner) survey() {
 	j.surveyed = true
 	var parts partReader
-	var found bool
+	var prompt []part
 	for next := j.newPass(); ; {
 		e := next()
 		if e == nil {
 			break
 		}
 		j.names.Add(e)
-		if p, ok := parts.read(e); ok {
-			if found, j.noted = true, j.noted || p.origin == fromNote; j.isLate(&p) {
-				j.late = append(j.late, p)
-			}
-		} else if opcode := e.Type.Descriptor.Opcode; e.Type.GUID == stackWalkClass && opcode >= opKeyCreated && opcode <= opKeyRundown {
+		p, ok := parts.read(e)
+		j.noted = j.noted || p.origin == fromNote
+		switch opcode := e.Type.Descriptor.Opcode; {
+		case ok && j.isLate(&p):
+			j.late = append(j.late, j.keep(p))
+		case ok && len(prompt) <= fewParts:
+			prompt = append(prompt, j.keep(p))
+		case e.Type.GUID == stackWalkClass && opcode >= opKeyCreated && opcode <= opKeyRundown:
 			j.define(e)
 		}
 	}
-	slices.SortStableFunc(j.late, func(a, b part) int { return cmp.Compare(a.stamp, b.stamp) })
-	if found {
+	byOwner := func(a, b part) int { return cmp.Compare(a.stamp, b.stamp) }
+	if slices.SortStableFunc(j.late, byOwner); len(prompt) > fewParts {
 		j.scout = j.newPass()
+	} else {
+		slices.SortStableFunc(prompt, byOwner)
+		j.ahead = prompt
 	}
 }
 
+// fewParts is how many the survey keeps, so that a small trace needs no scout.
+const fewParts = 1 << 15
+
+func (j *Joiner) keep(p part) part {
+	if p.frames != nil {
+		p.frames = j.intern(p.frames)
+	}
+	return p
+}
+
 func (j *Joiner) define(e *event.Event) {
-	pointers := e.Record.Pointers(e.Record.Payload)
+	pointers := e.Record.AppendPointers(j.addresses[:0], e.Record.Payload)
 	if len(pointers) < 2 {
 		return
 	}
-	key, frames := pointers[0], pointers[1:]
+	key, frames := pointers[0], j.intern(pointers[1:])
 	if known := j.keys[key]; len(known) > 0 && slices.Equal(known[len(known)-1].frames, frames) {
 		known[len(known)-1].stamp = e.Stamp
 	} else {
 		j.keys[key] = append(known, definition{e.Stamp, frames})
 	}
+}
+
+func (j *Joiner) intern(frames []uint64) []uint64 {
+	var hash uint64
+	for _, address := range frames {
+		hash = (hash ^ address) * 0x100000001b3
+	}
+	if known := j.distinct[hash]; slices.Equal(known, frames) && known != nil {
+		return known
+	}
+	j.distinct[hash] = slices.Clone(frames)
+	return j.distinct[hash]
 }
 
 func (j *Joiner) framesOf(p *part) []uint64 {
@@ -116,7 +145,7 @@ func (j *Joiner) scoutBeyond(e *event.Event) {
 		}
 		j.scoutTime = next.Time
 		if p, ok := j.parts.read(next); ok && p.stamp >= e.Stamp && !j.isLate(&p) {
-			j.ahead = slices.Insert(j.ahead, len(j.ahead)-len(from(j.ahead, p.stamp+1)), p)
+			j.ahead = slices.Insert(j.ahead, len(j.ahead)-len(from(j.ahead, p.stamp+1)), j.keep(p))
 		}
 	}
 }

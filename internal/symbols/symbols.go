@@ -16,6 +16,7 @@ import (
 type Table struct {
 	spaces  map[int]*space // by process; the kernel's images are under 0
 	roles   map[*event.Type]role
+	idle    *event.Type // the last that had no role
 	strings map[string]string
 	text    []byte
 }
@@ -87,12 +88,17 @@ func (t *Table) Add(e *event.Event) {
 	if t.spaces == nil {
 		t.spaces, t.strings = map[int]*space{}, map[string]string{}
 	}
+	if e.Type == t.idle {
+		return
+	}
 	r, known := t.roles[e.Type]
 	if !known {
 		r = roleOf(e.Type)
 		t.roles[e.Type] = r
 	}
 	switch r {
+	case none:
+		t.idle = e.Type
 	case image:
 		pid, ok := e.Number("ProcessId", "ProcessID")
 		if !ok {

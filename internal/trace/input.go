@@ -33,7 +33,8 @@ type Input struct {
 	begun   bool
 
 	catalog  catalog.Catalog
-	gathered bool
+	gatherer *carried.Gatherer // nil once there is nothing more to find
+	tries    int
 	resolver event.Resolver
 	event    event.Event
 }
@@ -61,31 +62,41 @@ func (in *Input) prepare(supplied []*schema.Provider) {
 	in.resolver.Catalog = &in.catalog
 	// Every record of a session of ours stands alone, so its file is read just once.
 	if in.file != nil && (!in.Header.IsOurs() || in.Header.Mode&etl.ModeMerged != 0) {
-		in.resolver.Lacking = in.gatherSchemas
+		in.gatherer, in.resolver.Lacking = &carried.Gatherer{}, in.seekSchema
 		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline)
 		if in.Header.IsOurs() {
-			in.gatherSchemas() // they were supplied, and may replace built-in ones
+			in.gatherAll() // they were supplied, and may replace built-in ones
 		}
 	}
 }
 
-// gatherSchemas reads the whole file, as a schema may come after its events.
-func (in *Input) gatherSchemas() {
-	if in.gathered {
-		return
-	}
-	in.gathered = true
-	var gatherer carried.Gatherer
-	var entry etlread.Entry
-	var record etl.Record
-	for file := in.file.Again(); file.Next(&entry) == nil; {
-		if carried.MayHold(entry.Data) {
-			record.Parse(entry.Data)
-			gatherer.Add(&record)
+// seekSchema first tries the records that have been read or loaded, as a schema is
+// mostly written just before its first event. It may also be written last of all.
+func (in *Input) seekSchema(found func() bool) {
+	const mostTries = 64 // each costs as much as all that has been gathered
+	if in.tries++; in.gatherer != nil && in.tries <= mostTries {
+		for record := range in.file.Nearby {
+			in.gatherer.Add(record)
+		}
+		if in.gatherer.Publish(&in.catalog); found() {
+			return
 		}
 	}
-	gatherer.Finish(&in.catalog)
-	for _, fault := range gatherer.Faults {
+	in.gatherAll()
+}
+
+func (in *Input) gatherAll() {
+	if in.gatherer == nil {
+		return
+	}
+	in.gatherer = nil
+	var all carried.Gatherer
+	var entry etlread.Entry
+	for file := in.file.Again(); file.Next(&entry) == nil; {
+		all.Add(entry.Data)
+	}
+	all.Publish(&in.catalog)
+	for _, fault := range all.Faults() {
 		in.Warnings = append(in.Warnings, fmt.Errorf("%s: %w", in.Name, fault))
 	}
 }
@@ -105,6 +116,9 @@ func (in *Input) newPass() stacks.Pass {
 
 func (in *Input) read() *event.Event {
 	e := &in.event
+	if in.gatherer != nil {
+		in.gatherer.Add(in.entry.Data)
+	}
 	in.resolver.Read(e, in.entry.Data, in.Header.PointerSize)
 	e.Time, e.Stamp, e.CPU = in.time, in.entry.Stamp, in.entry.Lane
 	if in.Header.Mode&etl.ModeSharedLanes != 0 {

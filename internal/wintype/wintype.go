@@ -52,6 +52,9 @@ func UTF16Length(data []byte) (length int, terminated bool) {
 
 // AppendFromUTF16 appends little-endian UTF-16 as UTF-8. A lone surrogate becomes U+FFFD.
 func AppendFromUTF16(dst, data []byte) []byte {
+	for ; len(data) >= 8 && binary.LittleEndian.Uint64(data)&0xff80ff80ff80ff80 == 0; data = data[8:] {
+		dst = append(dst, data[0], data[2], data[4], data[6])
+	}
 	for ; len(data) >= 2; data = data[2:] {
 		r := rune(binary.LittleEndian.Uint16(data))
 		if r < utf8.RuneSelf {

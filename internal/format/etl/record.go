@@ -253,8 +253,10 @@ func (r *Record) AppendStack(dst []uint64) []uint64 {
 	return appendWords(dst, r.Stack, int(r.FrameSize))
 }
 
-// Pointers reads data as pointers of the record's size.
-func (r *Record) Pointers(data []byte) []uint64 { return appendWords(nil, data, int(r.PointerSize)) }
+// AppendPointers reads data as pointers of the record's size.
+func (r *Record) AppendPointers(dst []uint64, data []byte) []uint64 {
+	return appendWords(dst, data, int(r.PointerSize))
+}
 
 func appendWords(dst []uint64, data []byte, size int) []uint64 {
 	for dst = slices.Grow(dst, len(data)/max(size, 4)); size > 0 && len(data) >= size; data = data[size:] {

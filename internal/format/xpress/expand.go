@@ -19,10 +19,9 @@ const (
 
 const wordFlags = 32
 
-// move16 goes through a variable, so that Go need not fear an overlap and make a call.
+// move16 is one load and one store. Go makes a call for anything larger that may overlap.
 func move16(dst, src unsafe.Pointer, offset uintptr) {
-	block := *(*[2]uint64)(unsafe.Add(src, offset))
-	*(*[2]uint64)(unsafe.Add(dst, offset)) = block
+	*(*[16]byte)(unsafe.Add(dst, offset)) = *(*[16]byte)(unsafe.Add(src, offset))
 }
 
 // Expand fills dst from src, and returns how many bytes it could. That is fewer

@@ -33,14 +33,14 @@ var mergedSchemas = etw.GUID{0xc1, 0xf6, 0xcc, 0xbb, 0xd1, 0x6c, 0xc4, 0x48, 0x8
 
 // A Gatherer looks at every record of a trace. The zero value is ready.
 type Gatherer struct {
-	Faults []error // schemas that could not be read
-
-	found   []*schema.Provider
-	merged  manifest.Merged
-	chunks  map[owner]map[uint16][]byte
-	seen    map[string]bool
-	size    int
-	ourGUID etw.GUID
+	faults     []error
+	found      []*schema.Provider
+	merged     manifest.Merged
+	mergedNews bool
+	chunks     map[owner]map[uint16][]byte
+	seen       map[string]bool
+	size       int
+	ourGUID    etw.GUID
 }
 
 type owner struct {
@@ -49,21 +49,25 @@ type owner struct {
 	chunks   uint16
 }
 
-// MayHold is a quick test that most records fail.
-func MayHold(record []byte) bool {
-	return len(record) > etl.DescriptorAt+2 &&
-		(binary.LittleEndian.Uint16(record[etl.DescriptorAt:]) == ManifestID || etw.GUID(record[etl.ProviderAt:]) == mergedSchemas)
+// Add keeps nothing of the record. It may see one twice.
+func (g *Gatherer) Add(record []byte) {
+	if len(record) > etl.DescriptorAt+2 &&
+		(binary.LittleEndian.Uint16(record[etl.DescriptorAt:]) == ManifestID || etw.GUID(record[etl.ProviderAt:]) == mergedSchemas) {
+		var r etl.Record
+		r.Parse(record)
+		g.add(&r)
+	}
 }
 
-// Add keeps nothing of the record.
-func (g *Gatherer) Add(r *etl.Record) {
+func (g *Gatherer) add(r *etl.Record) {
 	const eventInfo, mapInfo = 32, 33
 	if g.chunks == nil {
 		g.chunks, g.seen, g.ourGUID = map[owner]map[uint16][]byte{}, map[string]bool{}, etw.ProviderGUID(notes.Provider)
 	}
 	var err error
 	switch {
-	case r.Kind == etl.Classic && r.Provider() == mergedSchemas && g.afford(r.Payload):
+	case r.Kind == etl.Classic && r.Provider() == mergedSchemas && !g.seen[string(r.Payload)] && g.afford(r.Payload):
+		g.seen[string(r.Payload)], g.mergedNews = true, true
 		switch r.Descriptor().Opcode {
 		case eventInfo:
 			err = g.merged.AddEvent(r.Payload)
@@ -76,8 +80,8 @@ func (g *Gatherer) Add(r *etl.Record) {
 	case r.Schema == nil:
 		err = g.addChunk(r, 8, manifest.Parse)
 	}
-	if err != nil && len(g.Faults) < 10 {
-		g.Faults = append(g.Faults, fmt.Errorf("a schema that it carries for %v cannot be read: %w", r.Provider(), err))
+	if err != nil && len(g.faults) < 10 {
+		g.faults = append(g.faults, fmt.Errorf("a schema that it carries for %v cannot be read: %w", r.Provider(), err))
 	}
 }
 
@@ -126,15 +130,23 @@ func parseOurs(text []byte) ([]*schema.Provider, error) {
 	return []*schema.Provider{p}, nil
 }
 
-// Finish adds what was found to the catalog.
-func (g *Gatherer) Finish(c *catalog.Catalog) {
-	for _, p := range g.merged.Providers() {
-		c.Add(p, catalog.Merged)
+// Publish adds to the catalog what has been found since the last call.
+func (g *Gatherer) Publish(c *catalog.Catalog) {
+	if g.mergedNews {
+		for _, p := range g.merged.Providers() {
+			c.Add(p, catalog.Merged)
+		}
 	}
 	for _, p := range g.found {
 		c.Add(p, catalog.InBand)
 	}
+	g.found, g.mergedNews = nil, false
+}
+
+// Faults lists the schemas that could not be used.
+func (g *Gatherer) Faults() []error {
 	if g.size > schema.MaxFileSize {
-		g.Faults = append(g.Faults, fmt.Errorf("it carries more than %d MB of schemas; the rest are not used", schema.MaxFileSize>>20))
+		return append(g.faults, fmt.Errorf("it carries more than %d MB of schemas; the rest are not used", schema.MaxFileSize>>20))
 	}
+	return g.faults
 }

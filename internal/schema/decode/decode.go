@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/wintype"
@@ -29,9 +30,9 @@ func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []
 	}
 	for i := range l.fields {
 		done, rest := len(d.values), d.rest
-		if f := &l.fields[i]; f.word && len(rest) >= 8 {
-			d.rest = rest[f.size:]
-			d.values = append(d.values, f.wordValue(rest))
+		if f, size := &l.fields[i], d.sizeOf(&l.fields[i]); f.word && len(rest) >= size && cap(rest) >= 8 {
+			d.add(f, f.kind).setWord(rest[:8], size)
+			d.rest = rest[size:]
 			continue
 		}
 		if err := d.field(&l.fields[i]); err != nil {
@@ -44,16 +45,45 @@ func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []
 	return d.values, d.rest, l.fault
 }
 
-// wordValue is the short way for a number, which needs 8 bytes of data to read.
-func (f *Field) wordValue(data []byte) Value {
-	unused := (64 - 8*uint(f.size)) & 63
-	bits := binary.LittleEndian.Uint64(data) << unused
-	if f.kind == Int {
-		bits = uint64(int64(bits) >> unused)
-	} else {
-		bits >>= unused
+// setWord is the short way for a number. It needs 8 bytes of data to read.
+func (v *Value) setWord(data []byte, size int) {
+	unused := (64 - 8*uint(size)) & 63
+	word := binary.LittleEndian.Uint64(data) << unused
+	if v.Data, v.Bits = data[:size:size], word>>unused; v.Kind == Int {
+		v.Bits = uint64(int64(word) >> unused)
 	}
-	return Value{Field: f, Kind: f.kind, Data: data[:f.size:f.size], Bits: bits}
+}
+
+// add fills a value in where it lies, which is much faster than to copy it there.
+func (d *decoder) add(f *Field, kind Kind) *Value {
+	d.values = append(d.values, Value{})
+	v := &d.values[len(d.values)-1]
+	v.Field, v.Kind = f, kind
+	return v
+}
+
+// addWords does as many of an array's numbers as setWord can, and returns how many.
+func (d *decoder) addWords(f *Field, count, size int) int {
+	if cap(d.rest) < 8 {
+		return 0
+	}
+	count = min(count, (cap(d.rest)-8)/size+1)
+	start, rest := len(d.values), d.rest
+	d.values, d.rest = slices.Grow(d.values, count)[:start+count], rest[count*size:]
+	for i := range d.values[start:] {
+		v := &d.values[start+i]
+		v.Field, v.Kind, v.Span = f, f.kind, 0
+		v.setWord(rest[i*size:][:8], size)
+	}
+	return count
+}
+
+// sizeOf is the size of each of the field's values, or 0 if that varies.
+func (d *decoder) sizeOf(f *Field) int {
+	if f.pointer {
+		return d.pointerSize
+	}
+	return f.size
 }
 
 type decoder struct {
@@ -90,15 +120,16 @@ func (d *decoder) field(f *Field) error {
 	case schema.NamedArray:
 		count = d.amount(f.countFrom)
 	case schema.RestArray:
-		if count = len(d.rest) / max(f.size, 1); f.In == schema.InPointer || f.In == schema.InSize {
-			count /= d.pointerSize
-		}
+		count = len(d.rest) / max(d.sizeOf(f), 1)
 	}
 	if f.size != 0 && (f.kind == ANSI || f.kind == UTF16 || f.kind == Text) {
 		return d.characters(f, count)
 	}
 	at := len(d.values)
-	d.values = append(d.values, Value{Field: f, Kind: Array})
+	d.add(f, Array)
+	if size := d.sizeOf(f); f.number && count > 0 && count*size <= len(d.rest) {
+		count -= d.addWords(f, count, size)
+	}
 	for range count {
 		if f.Shape == schema.RestArray && len(d.rest) == 0 {
 			break
@@ -121,7 +152,7 @@ func (d *decoder) characters(f *Field, count int) error {
 		return errShort
 	}
 	text = unpadded(text, f.size)
-	d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: text})
+	d.add(f, f.kind).Data = text
 	return nil
 }
 
@@ -139,9 +170,9 @@ func (d *decoder) value(f *Field) error {
 	if !ok {
 		return errShort
 	}
-	n := number(data, f.kind)
-	if d.values = append(d.values, Value{Field: f, Kind: f.kind, Data: data, Bits: n}); f.source != 0 {
-		*d.source(f.source) = n
+	v := d.add(f, f.kind)
+	if v.Data, v.Bits = data, number(data, f.kind); f.source != 0 {
+		*d.source(f.source) = v.Bits
 	}
 	return nil
 }
@@ -171,7 +202,7 @@ func number(data []byte, kind Kind) (n uint64) {
 
 func (d *decoder) members(f *Field) error {
 	at := len(d.values)
-	d.values = append(d.values, Value{Field: f, Kind: Struct})
+	d.add(f, Struct)
 	for i := range f.members {
 		if err := d.field(&f.members[i]); err != nil {
 			return err

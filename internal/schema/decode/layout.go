@@ -52,7 +52,9 @@ type Field struct {
 	members []Field
 	kind    Kind
 	size    int  // of one value; 0 if that varies
-	word    bool // a plain number of up to 8 bytes
+	pointer bool // its size is the record's to say
+	number  bool // its values are plain numbers of up to 8 bytes
+	word    bool // it is one such, and nothing else need be done
 
 	// Numbers of sources, from 1: this field's own, and those that it uses.
 	source, countFrom, lengthFrom int
@@ -97,7 +99,9 @@ func (l *Layout) compile(fields []schema.Field, outer scope, depth int) []Field 
 		if c.members = l.compile(f.Members, outer, depth+1); l.fault != nil {
 			break
 		}
-		c.word = c.Shape == schema.Scalar && !c.Hidden && c.size > 0 && c.size <= 8 && c.kind != Port
+		c.pointer = c.In == schema.InPointer || c.In == schema.InSize
+		c.number = (c.pointer || c.size > 0 && c.size <= 8) && c.kind != Port
+		c.word = c.number && c.Shape == schema.Scalar && !c.Hidden
 		if !c.IsInteger() {
 			c.Map = nil
 		}

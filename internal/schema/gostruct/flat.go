@@ -6,8 +6,7 @@ import "unsafe"
 // Moving blocks of one size, whatever the field's, takes no branch and no call.
 const Overrun = 16
 
-// A block is not an array, which Go would copy by a call in case it overlaps.
-type block struct{ low, high uint64 }
+type block = [Overrun]byte
 
 // A move is a step of a flat value: up to a block of bytes, or a string or slice.
 type move struct {

@@ -19,7 +19,8 @@ type Damage struct {
 
 func (d *Damage) Error() string { return fmt.Sprintf("at offset %d: %s", d.Offset, d.Reason) }
 
-// An Entry is a record in its buffer. It is valid until the next is read.
+// An Entry is a record in its buffer. It is valid until the next is read. Its
+// capacity lets a decoder load whole words at its end.
 type Entry struct {
 	Data  []byte
 	Stamp int64
@@ -138,5 +139,5 @@ func (b *buffer) damageAt(h etl.BufferHeader, badAt int) *Damage {
 
 func (b *buffer) entry(i int, e *Entry) {
 	p := b.places[i]
-	e.Data, e.Stamp, e.Lane = b.body[p.start:p.end:p.end], p.stamp, b.lane
+	e.Data, e.Stamp, e.Lane = b.body[p.start:p.end], p.stamp, b.lane
 }

@@ -80,6 +80,17 @@ func (f *File) Again() *File {
 	return &File{Header: f.Header, Timeline: f.Timeline, input: f.input, size: f.size, bufferSize: f.bufferSize, first: f.first, all: f.all, runs: f.all}
 }
 
+// Nearby yields, in no order, the records to come from the buffers that are loaded.
+func (f *File) Nearby(yield func(record []byte) bool) {
+	for _, c := range append(f.cursors.Values(), f.current) {
+		for i := 0; c != nil && c.loaded && c.next+i < len(c.places); i++ {
+			if p := c.places[c.next+i]; !yield(c.body[p.start:p.end]) {
+				return
+			}
+		}
+	}
+}
+
 // Progress is safe to call from any goroutine.
 func (f *File) Progress() (done, total int64) { return min(f.passed.Load(), f.size), f.size }
 
