@@ -3,6 +3,7 @@
 package rendezvous
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -111,7 +112,7 @@ func Decode(data []byte) (m Message) {
 	if len(data) == 0 {
 		return m
 	}
-	var inner error
+	var badProvider, badConfig error
 	err := wire.Each(data[1:], func(tag byte, v wire.Value) {
 		switch tag {
 		case tagSerial:
@@ -133,16 +134,16 @@ func Decode(data []byte) (m Message) {
 		case tagClockOffset:
 			m.ClockOffset = int64(v.Uint())
 		case tagProvider:
-			inner = m.Provider.decode(v)
+			badProvider = m.Provider.decode(v)
 		case tagConfig:
-			m.Config, inner = DecodeConfig(v)
+			m.Config, badConfig = DecodeConfig(v)
 		case tagFault:
 			m.Fault = string(v)
 		case tagLineage:
 			m.Lineage = append(m.Lineage, v.Int())
 		}
 	})
-	if m.Kind = Kind(data[0]); err != nil || inner != nil || m.Kind == Enable && m.Config == nil {
+	if m.Kind = Kind(data[0]); errors.Join(err, badProvider, badConfig) != nil || m.Kind == Enable && m.Config == nil {
 		return Message{}
 	}
 	return m

@@ -18,8 +18,9 @@ func IsCompiled(data []byte) bool {
 }
 
 // ParseCompiled reads the WEVT_TEMPLATE resource of a DLL or an EXE, or that resource
-// alone. Messages and the labels of maps are there only if the file has a message table.
-func ParseCompiled(data []byte) ([]*schema.Provider, error) {
+// alone. Messages and the labels of maps are there only if the file has a message table,
+// or one of its language files (.mui) does.
+func ParseCompiled(data []byte, languages ...[]byte) ([]*schema.Provider, error) {
 	manifests, messages := [][]byte{data}, messageTable(nil)
 	if bytes.HasPrefix(data, []byte(peSignature)) {
 		var err error
@@ -27,6 +28,11 @@ func ParseCompiled(data []byte) ([]*schema.Provider, error) {
 			return nil, fmt.Errorf("PE file: %w", err)
 		} else if len(manifests) == 0 {
 			return nil, errors.New("the PE file has no manifest (no WEVT_TEMPLATE resource)")
+		}
+	}
+	for _, language := range languages {
+		if _, translated, err := readPE(language); err == nil && len(messages) == 0 {
+			messages = translated
 		}
 	}
 	var providers []*schema.Provider

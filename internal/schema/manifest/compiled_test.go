@@ -113,6 +113,12 @@ func TestBareResourceHasNoLabels(t *testing.T) {
 	same(t, show(event.Fields, compiledOrder), "State=1 n=2 Lines=[{Extras=5 Size=1 Data=ab} {Extras=0 Size=2 Data=cdef}] Ports=[80 443] Code=ok")
 }
 
+func TestLanguageFileSuppliesTheMessages(t *testing.T) {
+	providers, err := ParseCompiled(buildCompiled().image, []byte("not a PE file"), buildPE(true, "MUI", nil))
+	same(t, err, nil)
+	same(t, providers[0].Events[0].Message, "Order %1")
+}
+
 func TestProviderWithNoStoredName(t *testing.T) {
 	m := buildCompiled()
 	m.set(m.attributes+8, 0)

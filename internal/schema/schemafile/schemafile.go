@@ -100,7 +100,7 @@ func load(file *os.File) ([]*schema.Provider, error) {
 	case len(data) > schema.MaxFileSize:
 		return nil, errTooLarge
 	case manifest.IsCompiled(data):
-		return manifest.ParseCompiled(data)
+		return manifest.ParseCompiled(data, languageFiles(file.Name())...)
 	}
 
 	// The content decides before the name does, as downloads get renamed.
@@ -120,6 +120,18 @@ func load(file *os.File) ([]*schema.Provider, error) {
 		return manifest.Parse(data)
 	}
 	return nil, errors.New("it is not a manifest, a MOF or TMF file, a PDB, or a program with a compiled manifest")
+}
+
+// languageFiles finds where Windows' own DLLs keep their messages.
+func languageFiles(path string) (contents [][]byte) {
+	folder, name := filepath.Split(path)
+	for _, candidate := range []string{filepath.Join(folder, "en-US", name+".mui"), path + ".mui"} {
+		if info, err := os.Stat(candidate); err == nil && info.Mode().IsRegular() && info.Size() <= schema.MaxFileSize {
+			content, _ := os.ReadFile(candidate) // the events decode without it
+			contents = append(contents, content)
+		}
+	}
+	return contents
 }
 
 var (
