@@ -73,7 +73,7 @@ func (a *Activity[Start, Stop]) innermost(ctx context.Context) *activityContext 
 
 //go:noinline
 func (e *Event[T]) writeActivity(fields T, id, related *etw.GUID) {
-	e.emit(unsafe.Pointer(&padded[T]{fields: fields}), id, related)
+	e.emitAny(unsafe.Pointer(&padded[T]{fields: fields}), id, related, 2)
 }
 
 // ActivityID returns the context's activity id, or the zero GUID.

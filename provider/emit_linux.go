@@ -32,40 +32,47 @@ type route struct {
 	template etlwrite.Template
 }
 
-// emit is the write path. Stacks count on it being called two frames below the user.
+// emit is the write path of an event that has no activity. Stacks count on it being
+// called two frames below the user.
 //
 //go:noinline
 //go:nocheckptr
-func (d *declaration) emit(value unsafe.Pointer, activity, related *etw.GUID) {
-	routes := (*routes)(atomic.LoadPointer(&d.routes))
-	if routes == nil {
-		return
-	}
-	if routes.lone != nil && activity == nil {
-		size := d.encoder.Size(value)
-		lane, tag := routes.lone.Pinned(goruntime.Pin(), size), routes.loneTag
+func (d *declaration) emit(value unsafe.Pointer) {
+	if routes := (*routes)(atomic.LoadPointer(&d.routes)); routes != nil && routes.lone != nil {
+		lane, tag := routes.lone.Pinned(goruntime.Pin()), routes.loneTag
 		if tag&ring.HasStack != 0 && lane != nil {
 			if tag = routes.lone.WithStack(lane, tag, goruntime.Callers(1, lane.Frames[:], &lane.FrameSizes)); tag == 0 {
 				lane = nil
 			}
 		}
 		if lane != nil {
-			header := lane.Open(tag, size, goruntime.PinnedThreadID())
-			header.Stamp = goruntime.Now()
-			d.encoder.Put(header.Data(), value)
-			lane.Publish()
-			goruntime.Unpin()
-			return
+			header := lane.Next()
+			if size := d.encoder.Put(header.Data(), value, lane.Room()); size >= 0 {
+				lane.Open(header, tag, size, goruntime.PinnedThreadID())
+				header.Stamp = goruntime.Now()
+				lane.Publish()
+				goruntime.Unpin()
+				return
+			}
 		}
 		goruntime.Unpin()
 	}
-	if !routes.direct {
-		d.emitEncoded(routes, value, activity, related)
-		return
-	}
-	size := d.encoder.Size(value)
-	for i := range routes.list {
-		routes.list[i].put(d, value, nil, size, activity, related, 2)
+	d.emitAny(value, nil, nil, 2)
+}
+
+// emitAny is emit for every case. skip is the number of our frames above this one.
+//
+//go:noinline
+func (d *declaration) emitAny(value unsafe.Pointer, activity, related *etw.GUID, skip int) {
+	switch routes := (*routes)(atomic.LoadPointer(&d.routes)); {
+	case routes == nil:
+	case !routes.direct:
+		d.emitEncoded(routes, value, activity, related, skip+1)
+	default:
+		size := d.encoder.Size(value)
+		for i := range routes.list {
+			routes.list[i].put(d, value, nil, size, activity, related, skip+1)
+		}
 	}
 }
 
@@ -83,18 +90,18 @@ var scratches = sync.Pool{New: func() any { return &scratch{payload: make([]byte
 // emitEncoded encodes before it pins, as that may take long or see the value change.
 //
 //go:noinline
-func (d *declaration) emitEncoded(routes *routes, value unsafe.Pointer, activity, related *etw.GUID) {
+func (d *declaration) emitEncoded(routes *routes, value unsafe.Pointer, activity, related *etw.GUID, skip int) {
 	s := scratches.Get().(*scratch)
 	s.payload = d.encoder.Append(s.payload[:0], value)
 	for i := range routes.list {
 		r := &routes.list[i]
 		if r.file == nil {
-			r.put(d, nil, s.payload, len(s.payload), activity, related, 3)
+			r.put(d, nil, s.payload, len(s.payload), activity, related, skip+1)
 			continue
 		}
 		extras := etlwrite.Extras{Activity: guidBytes(activity), Related: guidBytes(related)}
 		if r.tag&ring.HasStack != 0 {
-			extras.Stack = unsafe.Slice((*byte)(unsafe.Pointer(&s.frames)), 8*goruntime.Callers(2, s.frames[:], &s.sizes))
+			extras.Stack = unsafe.Slice((*byte)(unsafe.Pointer(&s.frames)), 8*goruntime.Callers(skip, s.frames[:], &s.sizes))
 		}
 		r.file.Write(r.template, s.payload, &extras)
 	}
@@ -109,7 +116,7 @@ func guidBytes(guid *etw.GUID) []byte {
 }
 
 // put writes a record with any of the optional parts. Its payload is value's, or
-// else encoded. skip is the number of our frames above this one.
+// else encoded.
 //
 //go:noinline
 //go:nocheckptr
@@ -138,7 +145,7 @@ func (r *route) put(d *declaration, value unsafe.Pointer, encoded []byte, size i
 		*(*etw.GUID)(unsafe.Add(data, start-len(related))) = *related
 	}
 	if value != nil {
-		d.encoder.Put(unsafe.Add(data, start), value)
+		d.encoder.Put(unsafe.Add(data, start), value, size)
 	} else {
 		copy(unsafe.Slice((*byte)(unsafe.Add(data, start)), size), encoded)
 	}

@@ -93,9 +93,14 @@ type padded[T any] struct {
 // Taking the address in a function apart lets a disabled Write skip building fields.
 //
 //go:noinline
-func (e *Event[T]) write(fields T) { e.emit(unsafe.Pointer(&padded[T]{fields: fields}), nil, nil) }
+func (e *Event[T]) write(fields T) { e.emit(unsafe.Pointer(&padded[T]{fields: fields})) }
 
 //go:noinline
 func (e *Event[T]) writeContext(ctx context.Context, fields T) {
-	e.emit(unsafe.Pointer(&padded[T]{fields: fields}), activityIn(ctx).guid(), nil)
+	value := unsafe.Pointer(&padded[T]{fields: fields})
+	if id := activityIn(ctx).guid(); id != nil {
+		e.emitAny(value, id, nil, 1)
+	} else {
+		e.emit(value)
+	}
 }

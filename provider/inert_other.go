@@ -17,7 +17,8 @@ func (*Provider) register()        {}
 func (*Provider) unregister()      {}
 func (*Provider) add(*declaration) {}
 
-func (*declaration) emit(unsafe.Pointer, *etw.GUID, *etw.GUID) {}
+func (*declaration) emit(unsafe.Pointer)                               {}
+func (*declaration) emitAny(unsafe.Pointer, *etw.GUID, *etw.GUID, int) {}
 
 func toStderr(text []byte) { _, _ = os.Stderr.Write(text) }
 

@@ -109,30 +109,35 @@ func (w *Writer) Close() {
 	close(w.finished)
 }
 
-// Pinned returns the lane of the P that the caller is pinned to, if it has room for
-// size bytes of data. With Open and Publish it is the common case of Begin and
-// Commit, in pieces small enough to inline.
+// Pinned returns the lane of the P that the caller is pinned to, or nil. With Open
+// and Publish it is the common case of Begin and Commit, in pieces that inline.
 //
 //go:norace
-func (w *Writer) Pinned(p, size int) *Lane {
+func (w *Writer) Pinned(p int) *Lane {
 	if uint(p) < uint(len(w.pinned)) {
-		if l := &w.pinned[p]; commitOffset(l.commit)%ChunkSize+uint64(size) <= MaxData {
-			return l
-		}
+		return &w.pinned[p]
 	}
 	return nil
 }
 
-// Open marks the lane busy and claims a record, whose stamp is still to be set.
+// Room is how much data the lane's next record can have; less than 0 if there can be none.
 //
 //go:norace
-func (l *Lane) Open(tag Tag, size int, thread uint32) *Header {
-	commit, total := l.commit, uint64(size)+HeaderSize
-	publish(l.shared, commit|commitBusy)
-	l.commit = commit + 1<<commitCountShift + padded(total)>>2
-	header := (*Header)(unsafe.Add(l.base, commitOffset(commit)))
+func (l *Lane) Room() int { return MaxData - int(commitOffset(l.commit)%ChunkSize) }
+
+// Next returns where the next record goes. Nothing there is seen before Publish.
+//
+//go:norace
+func (l *Lane) Next() *Header { return (*Header)(unsafe.Add(l.base, commitOffset(l.commit))) }
+
+// Open marks the lane busy and claims the next record, whose stamp is still to be set.
+//
+//go:norace
+func (l *Lane) Open(header *Header, tag Tag, size int, thread uint32) {
+	total := uint64(size) + HeaderSize
+	publish(l.shared, l.commit|commitBusy)
+	l.commit += 1<<commitCountShift + padded(total)>>2
 	header.word = total | uint64(tag) | uint64(thread)<<threadShift
-	return header
 }
 
 // A Header starts a record.
@@ -155,8 +160,8 @@ func (l *Lane) Publish() { publish(l.shared, l.commit) }
 //
 //go:norace
 func (w *Writer) Begin(tag Tag, size int) (*Lane, unsafe.Pointer) {
-	l := w.Pinned(goruntime.Pin(), size)
-	if l == nil {
+	l := w.Pinned(goruntime.Pin())
+	if l == nil || l.Room() < size {
 		goruntime.Unpin()
 		if l = w.makeRoom(uint64(size) + HeaderSize); l == nil {
 			return nil, nil
@@ -168,7 +173,8 @@ func (w *Writer) Begin(tag Tag, size int) (*Lane, unsafe.Pointer) {
 	} else {
 		thread = goruntime.ThreadID()
 	}
-	header := l.Open(tag, size, thread)
+	header := l.Next()
+	l.Open(header, tag, size, thread)
 	header.Stamp = goruntime.Now()
 	return l, header.Data()
 }

@@ -3,12 +3,14 @@ package gostruct
 import "unsafe"
 
 // Overrun is how far Put may write beyond the payload, and read beyond the value.
-// Moving blocks of one size, whatever the field's, takes no branch and no call.
-const Overrun = 16
+// Moving whole words, whatever the fields' sizes, takes no call.
+const Overrun = 8
 
-type block = [Overrun]byte
+const blockSize = 16
 
-// A move is a step of a flat value: up to a block of bytes, or a string or slice.
+type block = [blockSize]byte
+
+// A move is a step of a flat value: up to a word of bytes, or a string or slice.
 type move struct {
 	offset  uintptr
 	size    uintptr
@@ -16,7 +18,7 @@ type move struct {
 }
 
 // maxFlatBytes leaves large arrays to Append, which copies them faster.
-const maxFlatBytes = 512
+const maxFlatBytes = 256
 
 func (e *Encoder) addMoves(s step) {
 	switch {
@@ -43,18 +45,27 @@ func (e *Encoder) Size(value unsafe.Pointer) int {
 	return size
 }
 
-// Put writes a flat value's payload, of at most 65535 bytes, to dst. Overrun bytes
-// after the value must be readable.
+// Put writes a flat value's payload to dst and returns its size, or -1 if that is
+// more than room, which is at most 65535. Overrun bytes after the value must be readable.
 //
 //go:nocheckptr
 //go:norace
-func (e *Encoder) Put(dst, value unsafe.Pointer) {
+func (e *Encoder) Put(dst, value unsafe.Pointer, room int) int {
+	total := e.fixed
+	if total > room {
+		return -1
+	}
 	moves := e.moves
 	for i := range moves {
 		m := &moves[i]
 		src := unsafe.Add(value, m.offset)
 		if m.element == 0 {
-			*(*block)(dst) = *(*block)(src)
+			// A load that is wider than the store before it has to wait for that store.
+			if m.size <= 4 {
+				*(*uint32)(dst) = *(*uint32)(src)
+			} else {
+				*(*uint64)(dst) = *(*uint64)(src)
+			}
 			dst = unsafe.Add(dst, m.size)
 			continue
 		}
@@ -62,12 +73,15 @@ func (e *Encoder) Put(dst, value unsafe.Pointer) {
 		*(*uint16)(dst) = uint16(l.length)
 		dst = unsafe.Add(dst, 2)
 		size := m.element * uintptr(l.length)
+		if total += int(size); total > room {
+			return -1
+		}
 
 		// A list may end a page, so its last move overlaps rather than overruns.
 		switch src = l.data; {
-		case size >= Overrun:
-			last := size - Overrun
-			for at := uintptr(0); at < last; at += Overrun {
+		case size >= blockSize:
+			last := size - blockSize
+			for at := uintptr(0); at < last; at += blockSize {
 				*(*block)(unsafe.Add(dst, at)) = *(*block)(unsafe.Add(src, at))
 			}
 			*(*block)(unsafe.Add(dst, last)) = *(*block)(unsafe.Add(src, last))
@@ -84,4 +98,5 @@ func (e *Encoder) Put(dst, value unsafe.Pointer) {
 		}
 		dst = unsafe.Add(dst, size)
 	}
+	return total
 }
