@@ -28,6 +28,9 @@ type Spec struct {
 	IDs    []uint16 // id=1+2
 	Events []string // event=A+B, where * stands for any text
 
+	// With Channels, an event needs one of those names or numbers.
+	Channels []string // channel=NAME, repeated for several
+
 	Executables []string // exe=NAME, repeated for several
 	PIDs        []int    // pid=1+2: these processes and their descendants
 	Where       string   // where=EXPR, over the event's header and fields
@@ -78,6 +81,9 @@ func (s Spec) options() []string {
 	}
 	addList("id", decimals(s.IDs))
 	addList("event", s.Events)
+	for _, name := range s.Channels {
+		add("channel", name)
+	}
 	for _, name := range s.Executables {
 		add("exe", name)
 	}

@@ -144,7 +144,7 @@ func (s *Spec) setOption(key, value string, hasValue bool) (err error) {
 		if hasValue {
 			return fmt.Errorf("option %s takes no value", name)
 		}
-	case "all", "id", "event", "exe", "pid", "where":
+	case "all", "id", "event", "channel", "exe", "pid", "where":
 		if value == "" {
 			return fmt.Errorf("option %s needs a value", name)
 		}
@@ -162,6 +162,8 @@ func (s *Spec) setOption(key, value string, hasValue bool) (err error) {
 		s.PIDs, err = appendNumbers(s.PIDs, name, value, 1, math.MaxInt32)
 	case "event":
 		s.Events = append(s.Events, strings.Split(value, "+")...)
+	case "channel":
+		s.Channels = append(s.Channels, value)
 	case "exe":
 		s.Executables = append(s.Executables, value)
 	case "where":
@@ -172,7 +174,7 @@ func (s *Spec) setOption(key, value string, hasValue bool) (err error) {
 	default:
 		const prefix = "arg."
 		if !strings.HasPrefix(name, prefix) || name == prefix {
-			return fmt.Errorf("unknown option %q (known: stack, sid, all, id, event, exe, pid, where, arg.KEY)", key)
+			return fmt.Errorf("unknown option %q (known: stack, sid, all, id, event, channel, exe, pid, where, arg.KEY)", key)
 		}
 		if s.Args == nil {
 			s.Args = map[string]string{}

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Bench measures etw beside LTTng, each pair interleaved, and prints the ratios.
-// It needs lttng-tools, liblttng-ust-dev, babeltrace2 and a C compiler.
+// It needs lttng-tools, liblttng-ust-dev, babeltrace2, gzip and a C compiler.
 //
 //	go run ./bench [-rounds N] [-events N] [-large] [BENCHMARK...]
 package main

@@ -121,6 +121,38 @@ func TestManifestInChunksAfterItsEvents(t *testing.T) {
 	}
 }
 
+func TestEachProcessKeepsItsOwnManifest(t *testing.T) {
+	in := func(pid u8, record []byte) []byte { record[12] = pid; return record }
+	manifest := func(stamp u64, pid u8, field string) []byte {
+		text := manifestWith(data(field, "UInt8"))
+		half := func(n int) []byte {
+			return buffer(0, in(pid, eventRecord(stamp, 0xfffe, 0, "\x01\x01\x00\x5b", u16(2), u16(n), text[len(text)*n/2:len(text)*(n+1)/2])))
+		}
+		return append(half(0), half(1)...)
+	}
+	event := func(stamp u64, pid u8) []byte { return in(pid, eventRecord(stamp, 1, 0, u8(5))) }
+	h := usual
+	h.buffers = 6
+	first := file(h, manifest(1, 100, "old"), buffer(0, event(2, 100), event(3, 100), event(4, 100), event(5, 200), event(6, 100)), manifest(7, 200, "new"))
+	r, err := consumer.New(consumer.Options{Where: "id == 1"},
+		consumer.Stream("first", bytes.NewReader(first)), consumer.Stream("rolled over", bytes.NewReader(file(usual, buffer(0, event(8, 200))))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for e, err := range r.Events() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		for field := range e.Fields() {
+			got = append(got, field.Name())
+		}
+	}
+	if fmt.Sprint(got) != "[old old old new old new]" {
+		t.Error(got)
+	}
+}
+
 func TestFolderOfEveryKindOfSchema(t *testing.T) {
 	dir := t.TempDir()
 	save(t, dir, "a.MAN", manifestWith(data("n", "UInt8")))

@@ -222,7 +222,7 @@ func (a place) routeFor(p *Provider, d *declaration) (route, bool) {
 	var description ring.Description
 	var flags ring.Tag
 	for _, r := range a.rules {
-		if !a.paused && r.Takes(d.name, d.descriptor) {
+		if !a.paused && r.Takes(d.name, "", d.descriptor) {
 			description.Stages, description.SID = append(description.Stages, r.stage), description.SID || r.Spec.SID
 			if r.Spec.Stack {
 				flags = ring.HasStack

@@ -42,6 +42,7 @@ func TestMergedFilesNeedNothingElse(t *testing.T) {
 	for _, args := range [][]string{
 		{trace("net.4.5.2.x64.etl")},
 		{trace("net.4.5.2.x64.etl"), "--from", "5.2s", "--to", "6", "-p", "PerfInfo", "-p", "Microsoft-Windows-DotNETRuntime", "-p", "PerfView"},
+		{trace("net.4.5.2.x64.etl"), "-p", "Microsoft-Windows-DotNETRuntime:::id=82+9"},
 		{trace("BondEtwSample.etl"), "--where", "id != 65534"},
 		{trace("HTTP_Server.etl"), "--from", "30s", "--schema", corpus + "/schemas/HTTP_Server.man"},
 		{trace("wpptypes-sample.etl"), trace("image_data_32_v2.etl"), trace("AMSITrace.etl"), "ours.etl", "--schema", corpus + "/schemas"},
@@ -55,6 +56,20 @@ func TestMergedFilesNeedNothingElse(t *testing.T) {
 	}
 	w.expect(strings.Contains(w.etw("info", "--json", "twice.etl").out, `"events_lost": 4`), "the loss was not carried over")
 	w.fails(1, "also an input", "merge", "--force", "-o", "once.etl", "./once.etl")
+}
+
+func TestProcessesAndStacksOfARealTrace(t *testing.T) {
+	w, corpus := newWorld(t), testenv.Shared(t, "corpus")
+	trace := corpus + "/etl/net.4.5.2.x64.etl"
+	for _, args := range [][]string{{trace}, {trace, "--schema", corpus + "/schemas"}} {
+		ticks := w.events(append(args, "-p", "Microsoft-Windows-DotNETRuntime:::id=10")...)
+		named := strings.Count(strings.Join(ticks, ""), `"function":"Test.Program.Main"`)
+		w.expect(len(ticks) == 10382 && named > 10000, "%d of %d allocations come from Main", named, len(ticks))
+	}
+	w.expect(len(w.events("-p", "PerfInfo:::exe=test.x64.exe", trace)) > 1000, "its samples are missed")
+	w.etw("merge", "-o", "slice.etl", "--from", "5s", "--to", "6s", trace)
+	const runtime = "*Runtime:::exe=Test.x64.exe"
+	w.sameEvents(w.events("-p", runtime, "slice.etl"), w.events("-p", runtime, "--from", "5s", "--to", "6s", trace))
 }
 
 func TestInfoSaysWhatIsMissing(t *testing.T) {
@@ -74,7 +89,7 @@ func TestInfoSaysWhatIsMissing(t *testing.T) {
 
 func TestTextStaysTextInCSVAndXML(t *testing.T) {
 	w := newWorld(t)
-	const text = `=cmd|'/c calc'!A1,\"</Data>&\n\x01\uffff`
+	const text = `=cmd|'/c calc'!A1;=2,\"</Data>&\n\x01\uffff`
 	w.etw("record", "--", "actor", "note "+text)
 	content, err := os.ReadFile(w.path("trace.etl"))
 	w.must(err)
@@ -85,7 +100,7 @@ func TestTextStaysTextInCSVAndXML(t *testing.T) {
 	cell := func(column string) string { return rows[1][slices.Index(rows[0], column)] }
 	var fields map[string]string
 	w.decode(cell("fields"), &fields)
-	w.expect(len(rows) == 2 && cell("event") == "'=1+1" && fields[`"><a'`] == "=cmd|'/c calc'!A1,\"</Data>&\n\x01\uffff", "%q", rows)
+	w.expect(len(rows) == 2 && cell("event") == "'=1+1" && fields[`"><a'`] == "=cmd|'/c calc'!A1;=2,\"</Data>&\n\x01\uffff", "%q", rows)
 
 	var events struct {
 		Event []struct {
@@ -104,7 +119,7 @@ func TestTextStaysTextInCSVAndXML(t *testing.T) {
 	w.must(xml.Unmarshal([]byte(w.etw("dump", "--format", "xml", "t.etl").out), &events))
 	e := events.Event[1]
 	w.expect(e.System.Provider.Name == "Test-Actor" && e.System.EventID == 3 && len(e.Data) == 1 &&
-		e.Data[0].Name == `"><a'` && e.Data[0].Text == "=cmd|'/c calc'!A1,\"</Data>&\n\\u0001\\uffff", "%+v", e)
+		e.Data[0].Name == `"><a'` && e.Data[0].Text == "=cmd|'/c calc'!A1;=2,\"</Data>&\n\\u0001\\uffff", "%+v", e)
 }
 
 func TestReadingFlags(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/schema/decode"
 )
 
@@ -160,7 +161,7 @@ func (s *Summary) Processes() []*ProcessCount {
 func (s *Summary) Delivered() uint64 {
 	delivered := s.Records
 	for _, p := range s.Providers() {
-		if p.Name == notes.Provider || p.Name == "EventTrace" {
+		if p.Name == notes.Provider || builtin.ProviderName(p.GUID) == "EventTrace" {
 			delivered -= p.Events
 		}
 	}

@@ -15,8 +15,8 @@ import (
 const specHelp = `
 A SPEC is NAME|GUID[:KEYWORDS[:LEVEL[:OPTIONS]]]. A name may hold *. KEYWORDS is hex,
 or names joined by +. LEVEL is a number, critical, error, warning, info or verbose.
-OPTIONS, joined by commas, are stack, sid, all=MASK, id=1+2, event=NAME, exe=NAME,
-pid=N, where=EXPR and arg.KEY=VALUE.`
+OPTIONS, joined by commas, are stack, sid, all=MASK, id=1+2, event=NAME, channel=NAME,
+exe=NAME, pid=N, where=EXPR and arg.KEY=VALUE.`
 
 // specsFlag collects a flag that repeats.
 type specsFlag struct{ specs *[]etw.Spec }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,7 @@ func mergeCommand() *cobra.Command {
 			if err := checkNotAnInput(output, paths); err != nil {
 				return err
 			}
+			reading.FollowProcesses = true
 			r, err := reading.open(fileSources(paths))
 			if err != nil {
 				return err
@@ -44,10 +46,14 @@ func mergeCommand() *cobra.Command {
 				return err
 			}
 			// Ctrl-C leaves a good file of what has been read.
-			defer onInterrupt(func() { _ = r.Close() })()
+			var interrupted atomic.Bool
+			defer onInterrupt(func() { interrupted.Store(true); _ = r.Close() })()
 			damage, err := readAll(r, true, merger.Add)
 			if err = errors.Join(err, merger.Finish(), file.Close()); err != nil {
 				return err
+			}
+			if interrupted.Load() {
+				return fmt.Errorf("interrupted: %s has only the first %s", output, plural(merger.Events, "record"))
 			}
 			say("%s: %s", output, plural(merger.Events, "record"))
 			return reportDamage(damage)

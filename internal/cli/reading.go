@@ -25,7 +25,7 @@ the start of the trace (1.5s, 200ms). An EXPR is such as: Cents > 1000 && pid ==
 // readFlags are those of every command that reads.
 type readFlags struct {
 	schemas []string
-	trace.Selection
+	trace.Options
 }
 
 func (f *readFlags) add(flags *pflag.FlagSet) {
@@ -49,7 +49,8 @@ func (f *readFlags) open(sources []trace.Source) (*trace.Reader, error) {
 	for _, err := range skipped {
 		warn("%v", err)
 	}
-	return trace.Open(trace.Options{Schemas: schemas, Selection: f.Selection}, sources...)
+	f.Schemas = schemas
+	return trace.Open(f.Options, sources...)
 }
 
 type boundFlag struct{ bound *trace.Bound }
@@ -65,7 +66,7 @@ func (f boundFlag) Set(text string) error {
 		*f.bound = trace.Bound{After: &after}
 		return nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.Parse(layout, text); err == nil {
 			*f.bound = trace.Bound{Time: t}
 			return nil

@@ -7,8 +7,11 @@ import (
 	"github.com/etw/etw/internal/selection"
 )
 
-// Processes follows the kernel's process events. The zero value is ready.
-type Processes struct{ known map[int]Process }
+// Processes follows the kernel's process and thread events. The zero value is ready.
+type Processes struct {
+	known   map[int]Process
+	threads map[uint64]int
+}
 
 // A Process is the last to have had an id.
 type Process struct {
@@ -18,20 +21,53 @@ type Process struct {
 
 // Add learns from an event.
 func (p *Processes) Add(e *Event) {
-	if !e.Type.namesProcess {
-		return
+	if e.Type.namesProcess || e.Type.namesThread {
+		p.learn(e, true)
 	}
-	pid, ok := e.Number("ProcessId", "ProcessID")
-	name := string(e.AppendText(nil, "ImageFileName", "ImageName"))
-	if !ok || name == "" {
-		return
-	}
-	if p.known == nil {
-		p.known = map[int]Process{}
-	}
-	parent, _ := e.Number("ParentId", "ParentProcessID")
-	p.known[int(pid)] = Process{name[strings.LastIndexAny(name, `\/`)+1:], int(parent)}
 }
+
+// Foresee is Add for a pass ahead of the reader: it keeps the first to have each id.
+func (p *Processes) Foresee(e *Event) {
+	if e.Type.namesProcess || e.Type.namesThread {
+		p.learn(e, false)
+	}
+}
+
+func (p *Processes) learn(e *Event, replace bool) {
+	if p.known == nil {
+		p.known, p.threads = map[int]Process{}, map[uint64]int{}
+	}
+	pid, _ := e.Number("ProcessId", "ProcessID")
+	if tid, ok := e.Number("TThreadId", "ThreadId"); ok && e.Type.namesThread {
+		if _, known := p.threads[tid]; replace || !known {
+			p.threads[tid] = int(pid)
+		}
+	}
+	name := string(e.AppendText(nil, "ImageFileName", "ImageName"))
+	if _, known := p.known[int(pid)]; name != "" && (replace || !known) {
+		parent, _ := e.Number("ParentId", "ParentProcessID")
+		p.known[int(pid)] = Process{name[strings.LastIndexAny(name, `\/`)+1:], int(parent)}
+	}
+}
+
+// Of returns the process of an event, which the kernel often gives only in a field, or Unknown.
+func (p *Processes) Of(e *Event) int {
+	if pid := e.PID(); pid != Unknown {
+		return pid
+	}
+	if pid, ok := e.Number("PID", "ProcessId"); ok {
+		return int(pid)
+	}
+	if tid, ok := e.Number("NewThreadId", "ThreadId", "TThreadId", "IssuingThreadId", "TTID"); ok {
+		if pid, known := p.threads[tid]; known {
+			return pid
+		}
+	}
+	return Unknown
+}
+
+// Get returns what is known of a process.
+func (p *Processes) Get(pid int) Process { return p.known[pid] }
 
 // Name returns the process's executable, or "".
 func (p *Processes) Name(pid int) string { return p.known[pid].Name }

@@ -13,11 +13,12 @@ type Resolver struct {
 	Catalog *catalog.Catalog
 	Lacking func(found func() bool) // if set, it may add to Catalog until a schema is found
 
-	recent [512]*Type
-	types  map[string]*Type
-	shape  []byte // of the last record, or empty
-	key    []byte
-	size   int
+	byProcess map[typeInProcess]*Type
+	recent    [512]*Type
+	types     map[string]*Type
+	shape     []byte // of the last record, or empty
+	key       []byte
+	size      int
 }
 
 // maxKeyBytes keeps memory flat even if every record is of a new type.
@@ -36,7 +37,7 @@ func (r *Resolver) Read(e *Event, record []byte, pointerSize int) {
 	r.shape = r.shape[:0]
 	if t := r.find(&e.Record); t != e.Type {
 		e.Type = t
-	} else { // two of a kind are likely to be followed by a third
+	} else if t.Entry.Origin != catalog.InBand { // two of a kind are likely to be followed by a third
 		r.shape = append(r.shape, e.Record.Shape(record)...)
 	}
 	e.Record.Traits, e.Record.Schema = nil, nil // Like would leave them stale
@@ -67,7 +68,33 @@ func (r *Resolver) find(record *etl.Record) *Type {
 	if *recent == nil || !(*recent).describes(record) {
 		*recent = r.findOrCompile(record)
 	}
+	if (*recent).Entry.Origin == catalog.InBand {
+		return r.forProcess(*recent, record)
+	}
 	return *recent
+}
+
+// forProcess allows for processes that run different versions of an EventSource.
+func (r *Resolver) forProcess(usual *Type, record *etl.Record) *Type {
+	key := typeInProcess{usual, record.PID}
+	t := r.byProcess[key]
+	if t == nil {
+		if t = r.compile(record); t.Entry.Event == usual.Entry.Event {
+			t = usual
+		} else {
+			t.key = usual.key
+		}
+		if r.size += t.Weight(); r.byProcess == nil || r.size > maxKeyBytes {
+			r.byProcess, r.types, r.size = map[typeInProcess]*Type{}, map[string]*Type{}, 0
+		}
+		r.byProcess[key] = t
+	}
+	return t
+}
+
+type typeInProcess struct {
+	usual *Type
+	pid   uint32
 }
 
 func (r *Resolver) findOrCompile(record *etl.Record) *Type {

@@ -10,6 +10,7 @@ import (
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/schema/carried"
 	"github.com/etw/etw/internal/schema/catalog"
 	"github.com/etw/etw/internal/schema/decode"
@@ -21,6 +22,7 @@ import (
 type Type struct {
 	Provider       string // its GUID, unless Named
 	Named          bool
+	WellKnown      string // the built-in tables' name for the GUID, whatever the schema calls it
 	GUID           etw.GUID
 	Name           string
 	Descriptor     etw.Descriptor
@@ -34,10 +36,10 @@ type Type struct {
 	Warning string         // that it is of another version
 	Message decode.Message // or nil
 
-	fields       []schema.Field
-	fault        error // in the schema, after Layout's fields
-	namesProcess bool
-	key          string
+	fields                    []schema.Field
+	fault                     error // in the schema, after Layout's fields
+	namesProcess, namesThread bool
+	key                       string
 }
 
 // HasField reports whether the schema has a top-level field of that name.
@@ -58,7 +60,7 @@ func (t *Type) Weight() int { return len(t.key) + 32*len(t.fields) }
 
 func (r *Resolver) compile(record *etl.Record) *Type {
 	t := &Type{GUID: record.Provider(), Descriptor: record.Descriptor(), Kind: kindOf(record), SelfDescribing: len(record.Schema) > 0}
-	t.Provider = tracelogging.ProviderName(record.Traits)
+	t.Provider, t.WellKnown = tracelogging.ProviderName(record.Traits), builtin.ProviderName(t.GUID)
 	known := true
 	switch {
 	case t.SelfDescribing:
@@ -68,7 +70,7 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 	case record.Kind == etl.Unknown:
 		known = false
 	default:
-		known = r.lookUp(t)
+		known = r.lookUp(t, record.PID)
 	}
 	if t.Provider == "" {
 		t.Provider = r.nameOf(t.GUID)
@@ -79,8 +81,9 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 	if t.Provider == notes.Provider {
 		t.Note = t.Name
 	}
-	t.namesProcess = (t.Provider == "Process" || t.Provider == "Microsoft-Windows-Kernel-Process") &&
-		(t.HasField("ParentId") || t.HasField("ParentProcessID"))
+	kernel := t.WellKnown == "Microsoft-Windows-Kernel-Process"
+	t.namesProcess = t.Note == notes.Process || (kernel || t.WellKnown == "Process") && (t.HasField("ParentId") || t.HasField("ParentProcessID"))
+	t.namesThread = t.WellKnown == "Thread" && t.HasField("ProcessId")
 
 	switch {
 	case known:
@@ -93,7 +96,7 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 	return t
 }
 
-func (r *Resolver) lookUp(t *Type) bool {
+func (r *Resolver) lookUp(t *Type, pid uint32) bool {
 	if t.Kind == schema.Manifest && t.Descriptor.ID == carried.ManifestID {
 		manifest := carried.ManifestEvent()
 		t.Name, t.fields = manifest.Name, manifest.Fields
@@ -102,8 +105,8 @@ func (r *Resolver) lookUp(t *Type) bool {
 	var found catalog.Entry
 	var exact bool
 	find := func() bool {
-		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor)
-		return exact
+		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor, pid)
+		return exact && (found.Origin != catalog.InBand || r.Catalog.Wrote(pid, found.Provider))
 	}
 	if !find() && r.Lacking != nil {
 		r.Lacking(find)

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/safetext"
+	"github.com/etw/etw/internal/wintype"
 )
 
 // CSV is one row an event, with the same columns for all. Fields are one JSON object.
@@ -19,8 +21,8 @@ type CSV struct {
 
 // Frame implements Format.
 func (*CSV) Frame() (head, tail string) {
-	return "time,provider,provider_guid,event,id,version,level,opcode,task,keywords,pid,tid,cpu," +
-		"activity_id,related_activity_id,message,fields,payload,error,stack\n", ""
+	return "time,provider,provider_guid,event,id,version,level,opcode,task,keywords,channel,pid,tid,cpu," +
+		"sid,activity_id,related_activity_id,message,fields,payload,error,stack\n", ""
 }
 
 // Append implements Format.
@@ -29,6 +31,7 @@ func (c *CSV) Append(dst []byte, e *event.Event) []byte {
 	for _, id := range []int{e.PID(), e.TID(), e.CPU} {
 		dst = appendKnown(append(dst, ','), "", id)
 	}
+	dst = wintype.AppendSID(append(dst, ','), e.Record.SID)
 	dst = appendGUID(append(dst, ','), "", e.Record.Activity, "")
 	dst = appendGUID(append(dst, ','), "", e.Related(), "")
 	c.text = e.AppendMessage(c.text[:0])
@@ -56,9 +59,11 @@ func (c *CSV) Append(dst []byte, e *event.Event) []byte {
 
 func csvType(t *event.Type) []byte {
 	d := t.Descriptor
-	return fmt.Appendf(nil, "%s,%v%s,%d,%d,%d,%d,%d,%v", appendCell(nil, t.Provider), t.GUID, appendCell(nil, t.Name),
-		d.ID, d.Version, d.Level, d.Opcode, d.Task, d.Keywords)
+	return fmt.Appendf(nil, "%s,%v%s,%d,%d,%d,%d,%d,%v%s", appendCell(nil, t.Provider), t.GUID, appendCell(nil, t.Name),
+		d.ID, d.Version, d.Level, d.Opcode, d.Task, d.Keywords, appendCell(nil, t.Channel))
 }
+
+var formulaAfterSemicolon = regexp.MustCompile(`;([ "\\]*[=+\-@])`)
 
 // appendCell puts an apostrophe before what a spreadsheet would run as a formula.
 func appendCell(dst []byte, text string) []byte {
@@ -72,7 +77,11 @@ func appendCell(dst []byte, text string) []byte {
 	return append(dst, text...)
 }
 
+// appendQuotedCell also allows for spreadsheets that split at semicolons whatever the quotes.
 func appendQuotedCell(dst, text []byte) []byte {
+	if bytes.IndexByte(text, ';') >= 0 {
+		text = formulaAfterSemicolon.ReplaceAll(text, []byte(`\u003b$1`))
+	}
 	dst = append(dst, '"')
 	for {
 		before, after, found := bytes.Cut(text, []byte{'"'})

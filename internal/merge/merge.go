@@ -28,19 +28,25 @@ type Merger struct {
 	// Records have been left out, now or by an earlier merge.
 	cut bool
 
-	schemas map[*schema.Event]bool
-	symbols map[symbol]bool
-	record  []byte
+	schemas   map[schemaIn]bool
+	symbols   map[addressIn]event.Frame
+	processes map[int]event.Process
+	record    []byte
 }
 
-type symbol struct {
-	pid int
-	event.Frame
+type addressIn struct {
+	pid     int
+	address uint64
 }
 
-// New writes the header.
+type schemaIn struct {
+	pid   uint32
+	event *schema.Event
+}
+
+// New writes the header. The reader must follow processes.
 func New(out io.WriterAt, r *trace.Reader, compress bool) (*Merger, error) {
-	m := &Merger{reader: r, cut: r.Filter != nil, schemas: map[*schema.Event]bool{}, symbols: map[symbol]bool{}}
+	m := &Merger{reader: r, cut: r.Filter != nil, schemas: map[schemaIn]bool{}, symbols: map[addressIn]event.Frame{}, processes: map[int]event.Process{}}
 	m.cut = m.cut || slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Header.IsOurs() && in.Header.Mode&etl.ModeMerged != 0 })
 	header := headerFor(r)
 	if compress {
@@ -56,7 +62,7 @@ func New(out io.WriterAt, r *trace.Reader, compress bool) (*Merger, error) {
 // Add copies the reader's current event.
 func (m *Merger) Add(e *event.Event) error {
 	in, raw := m.reader.Current(), m.reader.Current().Raw()
-	if etl.StartsLikeLogHeader(raw) || e.Type.Note == notes.Schema || e.Type.Note == notes.Stack || e.Type.Note == notes.Symbol {
+	if etl.StartsLikeLogHeader(raw) || slices.Contains([]string{notes.Schema, notes.Stack, notes.Symbol, notes.Cut}, e.Type.Note) {
 		return nil // these are written anew
 	}
 	stamp := m.timeline.Stamp(e.Time)
@@ -66,8 +72,11 @@ func (m *Merger) Add(e *event.Event) error {
 		owner := m.record[len(raw)-len(e.Record.Payload):]
 		binary.LittleEndian.PutUint64(owner, uint64(m.timeline.Stamp(in.Timeline.UnixNano(int64(binary.LittleEndian.Uint64(owner))))))
 	}
-	m.Events++
-	for _, record := range slices.Concat(m.schemaNotes(e.Type, stamp), [][]byte{m.record}, m.stackNotes(e, stamp)) {
+	var first [][]byte
+	if m.Events++; m.Events == 1 && m.cut {
+		first = [][]byte{notes.CutHere(stamp)}
+	}
+	for _, record := range slices.Concat(first, m.processNotes(e, stamp), m.schemaNotes(e, stamp), [][]byte{m.record}, m.stackNotes(e, stamp)) {
 		if err := m.packer.Add(record, e.CPU, stamp); err != nil {
 			return err
 		}
@@ -75,16 +84,33 @@ func (m *Merger) Add(e *event.Event) error {
 	return nil
 }
 
-func (m *Merger) schemaNotes(t *event.Type, stamp int64) [][]byte {
-	found := t.Entry
-	if found.Event == nil || found.Origin == catalog.BuiltIn || found.Origin != catalog.Supplied && !m.cut || m.schemas[found.Event] {
+func (m *Merger) processNotes(e *event.Event, stamp int64) [][]byte {
+	if m.reader.Filter == nil {
 		return nil
 	}
-	m.schemas[found.Event] = true
+	pid := m.reader.Filter.Processes.Of(e)
+	process := m.reader.Filter.Processes.Get(pid)
+	if process == m.processes[pid] {
+		return nil
+	}
+	m.processes[pid] = process
+	return [][]byte{notes.ProcessNamed(stamp, uint32(pid), uint32(process.Parent), process.Name)}
+}
+
+func (m *Merger) schemaNotes(e *event.Event, stamp int64) [][]byte {
+	found := e.Type.Entry
+	key := schemaIn{etl.NoID, found.Event}
+	if found.Origin == catalog.InBand {
+		key.pid = e.Record.PID
+	}
+	if found.Event == nil || found.Origin == catalog.BuiltIn || found.Origin != catalog.Supplied && !m.cut || m.schemas[key] {
+		return nil
+	}
+	m.schemas[key] = true
 	alone := *found.Provider
 	alone.Events = []schema.Event{*found.Event}
 	text, _ := json.Marshal(alone) // the model is plain data
-	return notes.SchemaChunks(stamp, text)
+	return notes.SchemaChunks(stamp, key.pid, text)
 }
 
 func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {
@@ -98,8 +124,8 @@ func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {
 	addresses := make([]uint64, len(frames))
 	for i, frame := range frames {
 		addresses[i] = frame.Address
-		if named := (symbol{pid, frame}); frame.Module+frame.Function != "" && !m.symbols[named] {
-			m.symbols[named] = true
+		if at := (addressIn{pid, frame.Address}); m.symbols[at].Module != frame.Module || m.symbols[at].Function != frame.Function {
+			m.symbols[at] = frame
 			records = append(records, notes.SymbolAt(stamp, uint32(pid), frame.Address, frame.Module, frame.Function))
 		}
 	}

@@ -11,9 +11,11 @@ import (
 
 // The notes that let a file do without the records and files that it was made from.
 const (
-	Schema = "Schema" // a schema.Provider as JSON, in chunks laid out as EventSource's are
-	Stack  = "Stack"  // of the event with that stamp, on that thread
-	Symbol = "Symbol" // the name of an address in the record's process
+	Schema  = "Schema"  // a schema.Provider as JSON, in chunks laid out as EventSource's are
+	Stack   = "Stack"   // of the event with that stamp, on that thread
+	Symbol  = "Symbol"  // the name of an address in the record's process, from then on
+	Process = "Process" // the name and parent of one
+	Cut     = "Cut"     // records have been left out, so only Stack says which stack is whose
 
 	// SchemaTextAt is where the text starts in a Schema's payload.
 	SchemaTextAt = 10
@@ -30,13 +32,13 @@ func appendCounted(dst []byte, text string) []byte {
 	return append(le.AppendUint16(dst, uint16(len(text))), text...)
 }
 
-// SchemaChunks returns the records that carry a schema.
-func SchemaChunks(stamp int64, text []byte) (records [][]byte) {
+// SchemaChunks returns the records that carry a schema, for one process or for etl.NoID.
+func SchemaChunks(stamp int64, pid uint32, text []byte) (records [][]byte) {
 	const chunkSize, format, manifestID = 16 << 10, 1, 0xfffe
 	fields := []schema.Field{{Name: "format", In: schema.InUint32}, {Name: "chunks", In: schema.InUint16}, {Name: "chunk", In: schema.InUint16}, counted("text")}
 	for chunk := range slices.Chunk(text, chunkSize) {
 		payload := le.AppendUint16(le.AppendUint16(le.AppendUint32(nil, format), uint16((len(text)+chunkSize-1)/chunkSize)), uint16(len(records)))
-		records = append(records, record(Schema, etw.Descriptor{ID: manifestID}, fields, stamp, etl.NoID, appendCounted(payload, string(chunk))))
+		records = append(records, record(Schema, etw.Descriptor{ID: manifestID}, fields, stamp, pid, appendCounted(payload, string(chunk))))
 	}
 	return records
 }
@@ -48,6 +50,15 @@ func StackOf(stamp int64, pid, tid uint32, frames []uint64) []byte {
 	payload, _ := binary.Append(le.AppendUint16(le.AppendUint32(nil, tid), uint16(len(frames))), le, frames)
 	return record(Stack, etw.Descriptor{}, fields, stamp, pid, payload)
 }
+
+// ProcessNamed returns the record that describes a process.
+func ProcessNamed(stamp int64, pid, parent uint32, name string) []byte {
+	fields := []schema.Field{{Name: "ProcessId", In: schema.InUint32}, {Name: "ParentId", In: schema.InUint32}, counted("ImageFileName")}
+	return record(Process, etw.Descriptor{}, fields, stamp, etl.NoID, appendCounted(le.AppendUint32(le.AppendUint32(nil, pid), parent), name))
+}
+
+// CutHere returns the Cut record.
+func CutHere(stamp int64) []byte { return record(Cut, etw.Descriptor{}, nil, stamp, etl.NoID, nil) }
 
 // SymbolAt returns the record that names an address.
 func SymbolAt(stamp int64, pid uint32, address uint64, module, function string) []byte {

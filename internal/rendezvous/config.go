@@ -129,6 +129,7 @@ const (
 	ruleSID
 	ruleArg // KEY=VALUE
 	ruleStage
+	ruleChannel
 )
 
 func (r *Rule) encode() (w wire.Message) {
@@ -138,6 +139,7 @@ func (r *Rule) encode() (w wire.Message) {
 	w.AddUint(ruleMatchAll, uint64(r.MatchAll))
 	w.AddUint(ruleLevel, uint64(r.Level))
 	wire.AddInts(&w, ruleID, r.IDs)
+	w.AddStrings(ruleChannel, r.Channels)
 	w.AddStrings(ruleEvent, r.Events)
 	w.AddStrings(ruleExecutable, r.Executables)
 	wire.AddInts(&w, rulePID, r.PIDs)
@@ -167,6 +169,8 @@ func (r *Rule) decode(data []byte) error {
 			r.IDs = append(r.IDs, uint16(v.Uint()))
 		case ruleEvent:
 			r.Events = append(r.Events, string(v))
+		case ruleChannel:
+			r.Channels = append(r.Channels, string(v))
 		case ruleExecutable:
 			r.Executables = append(r.Executables, string(v))
 		case rulePID:

@@ -20,7 +20,7 @@ var examples = []Message{
 		ID: "i", Name: "n", HostPID: 1, Version: 1, Serial: 2, Namespace: "ns", PIDs: []int{4}, RingSize: 1 << 32, Block: true, Paused: true,
 		Rules: []Rule{{Stage: 7, Spec: etw.Spec{
 			Provider: "P*", Keywords: 1, KeywordNames: []string{"k"}, MatchAll: 2, Level: 3, IDs: []uint16{0, 65535}, Events: []string{"e"},
-			Executables: []string{"x"}, PIDs: []int{5}, Stack: true, SID: true, Args: map[string]string{"a": "b=c"},
+			Channels: []string{"c"}, Executables: []string{"x"}, PIDs: []int{5}, Stack: true, SID: true, Args: map[string]string{"a": "b=c"},
 		}}},
 	}},
 }

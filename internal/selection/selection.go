@@ -106,10 +106,14 @@ func bareKeyword(name string) string {
 	return strings.TrimSuffix(strings.ToLower(name[strings.LastIndexByte(name, ':')+1:]), "keyword")
 }
 
-// Takes applies ETW's level and keyword rule, and the id and name filters.
-func (r Rule) Takes(name string, d etw.Descriptor) bool {
+// Takes applies ETW's level and keyword rule, and the id, name and channel filters.
+func (r Rule) Takes(name, channel string, d etw.Descriptor) bool {
 	spec := r.Spec
 	if d.Level > r.Level || d.Keywords != 0 && (d.Keywords&r.MatchAny == 0 || d.Keywords&spec.MatchAll != spec.MatchAll) {
+		return false
+	}
+	inChannel := func(pattern string) bool { return Fits(pattern, channel) || pattern == strconv.Itoa(int(d.Channel)) }
+	if len(spec.Channels) > 0 && !slices.ContainsFunc(spec.Channels, inChannel) {
 		return false
 	}
 	return len(spec.IDs)+len(spec.Events) == 0 || slices.Contains(spec.IDs, d.ID) ||

@@ -40,6 +40,9 @@ func TestTakes(t *testing.T) {
 		{"A:face", etw.Descriptor{Keywords: 0xfac0}, false},
 		{"A:f0", etw.Descriptor{Keywords: 0x10}, true},
 		{"A:misspelt", etw.Descriptor{Keywords: 1}, false},
+		{"A:::channel=*/debug", etw.Descriptor{}, true},
+		{"A:::channel=Admin,channel=16", etw.Descriptor{Channel: 16}, true},
+		{"A:::channel=Admin", etw.Descriptor{}, false},
 		{"A:::id=1+2", etw.Descriptor{ID: 2}, true},
 		{"A:::id=1+2", etw.Descriptor{ID: 3}, false},
 		{"A:::id=1,event=order*", etw.Descriptor{}, true},
@@ -49,7 +52,7 @@ func TestTakes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := Resolve(&spec, shop).Takes("OrderPlaced", c.event); got != c.want {
+		if got := Resolve(&spec, shop).Takes("OrderPlaced", "Shop/Debug", c.event); got != c.want {
 			t.Errorf("%s on %+v: got %v", c.spec, c.event, got)
 		}
 	}

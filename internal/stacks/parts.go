@@ -53,14 +53,19 @@ func NamesItsOwner(e *event.Event) bool {
 	return e.Type.GUID == stackWalkClass && len(e.Record.Payload) >= 16 && (opcode == opWalk || opcode == opKernelKey || opcode == opUserKey)
 }
 
+func isRuntime(t *event.Type) bool {
+	return strings.HasPrefix(t.WellKnown, "Microsoft-Windows-DotNETRuntime")
+}
+
 func isRuntimeStack(t *event.Type) bool {
-	return strings.HasPrefix(t.Name, "ClrStack") && t.HasField("FrameCount")
+	return isRuntime(t) && t.HasField("FrameCount") && t.HasField("Stack")
 }
 
 // A partReader finds the parts in a pass over a trace.
 type partReader struct {
-	lastOfThread map[int]int64 // the stamp of its last runtime event
-	frames       []uint64      // of the last part
+	lastOfThread map[int]int64    // the stamp of its last runtime event
+	halves       map[uint64]owner // of stacks that will be completed by a later record, by match id
+	frames       []uint64         // of the last part
 }
 
 // read lends the part's frames until the next call.
@@ -76,7 +81,10 @@ func (r *partReader) read(e *event.Event) (p part, ok bool) {
 	case t.Note == notes.Stack:
 		tid, _ := e.Number("thread")
 		p = part{owner: owner{e.Stamp, int(int32(tid))}, pid: e.PID(), frames: elements(e, "frames"), origin: fromNote}
-	case e.Record.Kind != etl.Event || !strings.HasPrefix(t.Provider, "Microsoft-Windows-DotNETRuntime"):
+	case e.Record.StackMatch != 0 && r.isSecondHalf(e):
+		p = part{owner: r.halves[e.Record.StackMatch], pid: e.PID(), frames: e.Record.AppendStack(nil), origin: fromKernel}
+		delete(r.halves, e.Record.StackMatch)
+	case e.Record.Kind != etl.Event || !isRuntime(t):
 		return p, false
 	case isRuntimeStack(t):
 		// The runtime writes a stack straight after its event, on the same thread.
@@ -94,6 +102,17 @@ func (r *partReader) read(e *event.Event) (p part, ok bool) {
 	}
 	p.cpu, p.at = e.CPU, e.Stamp
 	return p, true
+}
+
+func (r *partReader) isSecondHalf(e *event.Event) bool {
+	_, second := r.halves[e.Record.StackMatch]
+	if !second {
+		if r.halves == nil || len(r.halves) > 1<<16 {
+			r.halves = map[uint64]owner{}
+		}
+		r.halves[e.Record.StackMatch] = owner{e.Stamp, e.TID()}
+	}
+	return second
 }
 
 func (r *partReader) pointers(e *event.Event, data []byte) []uint64 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/symbols"
 )
 
@@ -20,8 +21,9 @@ type Pass func() *event.Event
 // the whole trace for those, and then has a scout stay a little ahead of the reader.
 // Its memory follows the number of distinct stacks and methods.
 type Joiner struct {
-	newPass  func() Pass
-	timeline *etl.Timeline
+	newPass    func() Pass
+	timeline   *etl.Timeline
+	kernelFrom uint64 // the lowest address of the kernel's
 
 	surveyed bool
 	names    symbols.Table
@@ -30,11 +32,11 @@ type Joiner struct {
 	late     []part              // by their owners' stamps
 	noted    bool                // the trace was cut, and only its notes can be trusted
 
-	scout     Pass // nil if there is nothing more for it to find
-	scoutTime int64
-	parts     partReader
-	ahead     []part // by their owners' stamps
-	addresses []uint64
+	scout          Pass // nil if there is nothing more for it to find
+	scoutTime      int64
+	parts          partReader
+	ahead          []part // by their owners' stamps
+	addresses, own []uint64
 }
 
 // A definition gives a key its frames, for the uses up to its stamp.
@@ -47,8 +49,9 @@ type definition struct {
 const lead = int64(10 * time.Millisecond)
 
 // NewJoiner reads nothing until a stack is asked for.
-func NewJoiner(newPass func() Pass, timeline *etl.Timeline) *Joiner {
-	return &Joiner{newPass: newPass, timeline: timeline, keys: map[uint64][]definition{}, distinct: map[uint64][]uint64{}, scoutTime: -1 << 63}
+func NewJoiner(newPass func() Pass, timeline *etl.Timeline, pointerSize int) *Joiner {
+	return &Joiner{newPass: newPass, timeline: timeline, kernelFrom: 1 << (8*pointerSize - 1),
+		keys: map[uint64][]definition{}, distinct: map[uint64][]uint64{}, scoutTime: -1 << 63}
 }
 
 func (j *Joiner) isLate(p *part) bool {
@@ -66,7 +69,7 @@ func (j *Joiner) survey() {
 		}
 		j.names.Add(e)
 		p, ok := parts.read(e)
-		j.noted = j.noted || p.origin == fromNote
+		j.noted = j.noted || e.Type.Note == notes.Cut
 		switch opcode := e.Type.Descriptor.Opcode; {
 		case ok && j.isLate(&p):
 			j.late = append(j.late, j.keep(p))
@@ -157,43 +160,48 @@ func (j *Joiner) Stack(dst []event.Frame, e *event.Event) ([]event.Frame, int) {
 	}
 	j.scoutBeyond(e)
 	j.late = from(j.late, e.Stamp)
-	pid := e.PID()
-	j.addresses = j.addresses[:0]
-	best := fromRuntime
-	if j.noted {
-		best = fromNote
+	s := halves{pid: e.PID(), kernelFrom: j.kernelFrom}
+	if j.own = e.Record.AppendStack(j.own[:0]); len(j.own) > 0 {
+		s.origin = fromKernel
+		s.add(j.own)
 	}
 	for _, parts := range [][]part{j.ahead, j.late} {
-		const mostAtOneStamp = 4096
+		const mostAtOneStamp = 1024
 		for i := 0; i < min(len(parts), mostAtOneStamp) && parts[i].stamp == e.Stamp; i++ {
-			if p := &parts[i]; p.origin >= best && owns(e, p) {
-				if p.origin > best {
-					best, j.addresses = p.origin, j.addresses[:0]
+			if p := &parts[i]; p.origin >= s.origin && (!j.noted || p.origin == fromNote) && owns(e, p) {
+				if p.origin > s.origin {
+					s.origin, s.kernel, s.user = p.origin, nil, nil
 				}
-				j.addresses, pid = j.join(j.addresses, j.framesOf(p)), p.pid
+				s.pid = p.pid
+				s.add(j.framesOf(p))
 			}
 		}
 	}
-	if len(e.Record.Stack) > 0 && (best != fromKernel || len(j.addresses) == 0) {
-		j.addresses, pid = e.Record.AppendStack(j.addresses[:0]), e.PID()
+	if j.addresses = append(append(j.addresses[:0], s.kernel...), s.user...); len(j.addresses) == 0 {
+		return dst, s.pid
 	}
-	if len(j.addresses) == 0 {
-		return dst, pid
-	}
-	return j.names.Name(dst, j.addresses, pid, e.Time), pid
+	return j.names.Name(dst, j.addresses, s.pid, e.Time), s.pid
 }
 
-// join puts the kernel's part, which is the inner one, first.
-func (j *Joiner) join(stack, frames []uint64) []uint64 {
-	const mostFrames = 1 << 14
-	inKernel := func(address uint64) bool { return address>>63 != 0 }
-	switch {
-	case len(frames) == 0 || len(stack) > mostFrames || slices.Equal(stack, frames):
-		return stack
-	case len(stack) > 0 && inKernel(frames[0]) && !inKernel(stack[0]):
-		return slices.Insert(stack, 0, frames...)
+// halves keeps the first of each: a second is that of another event in the same tick.
+type halves struct {
+	kernel, user []uint64
+	origin       origin
+	pid          int
+	kernelFrom   uint64
+}
+
+func (h *halves) add(frames []uint64) {
+	split := slices.IndexFunc(frames, func(address uint64) bool { return address < h.kernelFrom })
+	if split < 0 {
+		split = len(frames)
 	}
-	return append(stack, frames...)
+	if len(h.kernel) == 0 {
+		h.kernel = frames[:split]
+	}
+	if len(h.user) == 0 {
+		h.user = frames[split:]
+	}
 }
 
 // owns decides among the records that share a stamp.
@@ -202,8 +210,8 @@ func owns(e *event.Event, p *part) bool {
 		return false
 	}
 	tid, known := ThreadOf(e)
-	if !known {
-		return p.origin == fromNote && p.tid == event.Unknown || p.origin != fromNote && p.cpu == e.CPU
+	if !known || tid == 0 { // every processor has an idle thread, and all are thread 0
+		return p.cpu == e.CPU && (p.tid == tid || !known && p.origin != fromNote)
 	}
 	return tid == p.tid && (p.origin != fromRuntime || e.Record.Kind == etl.Event)
 }

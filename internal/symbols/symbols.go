@@ -24,7 +24,12 @@ type Table struct {
 type space struct {
 	images, methods ranges
 	modules         map[uint64]string // of .NET, by id
-	noted           map[uint64]event.Frame
+	noted           map[uint64][]timedFrame
+}
+
+type timedFrame struct {
+	event.Frame
+	since int64
 }
 
 // A span is code that was at an address from some time on.
@@ -35,7 +40,7 @@ type span struct {
 }
 
 type ranges struct {
-	since  map[span]int64
+	seen   map[span]bool // nil once they are sorted
 	sorted []timedSpan
 }
 
@@ -74,7 +79,7 @@ func roleOf(t *event.Type) role {
 func (t *Table) spaceOf(pid int) *space {
 	s := t.spaces[pid]
 	if s == nil {
-		s = &space{modules: map[uint64]string{}, noted: map[uint64]event.Frame{}}
+		s = &space{modules: map[uint64]string{}, noted: map[uint64][]timedFrame{}}
 		t.spaces[pid] = s
 	}
 	return s
@@ -118,9 +123,9 @@ func (t *Table) Add(e *event.Event) {
 		t.spaceOf(e.PID()).modules[id] = t.intern(baseName(t.text))
 	case noted:
 		address, _ := e.Number("address")
-		t.spaceOf(e.PID()).noted[address] = event.Frame{
-			Address: address, Module: t.intern(e.AppendText(nil, "module")), Function: t.intern(e.AppendText(nil, "function")),
-		}
+		frame := event.Frame{Address: address, Module: t.intern(e.AppendText(nil, "module")), Function: t.intern(e.AppendText(nil, "function"))}
+		s := t.spaceOf(e.PID())
+		s.noted[address] = append(s.noted[address], timedFrame{frame, e.Time})
 	}
 }
 
@@ -141,21 +146,21 @@ func (r *ranges) add(e *event.Event, startField, sizeField, name string) {
 	s.start, _ = e.Number(startField)
 	s.size, _ = e.Number(sizeField)
 	s.module, _ = e.Number("ModuleID")
-	if _, known := r.since[s]; known || s.size == 0 {
+	since := int64(math.MinInt64)
+	if name := e.Type.Name; strings.Contains(name, "Load") && !strings.Contains(name, "Unload") && !strings.Contains(name, "UnLoad") && !strings.Contains(name, "DC") {
+		since = e.Time
+	} else if r.seen[s] {
 		return
 	}
-	if r.since == nil {
-		r.since = map[span]int64{}
+	if r.seen == nil {
+		r.seen = map[span]bool{}
 	}
-	r.since[s] = math.MinInt64
-	if name := e.Type.Name; strings.Contains(name, "Load") && !strings.Contains(name, "DC") {
-		r.since[s] = e.Time
-	}
+	r.seen[s], r.sorted = true, append(r.sorted, timedSpan{span: s, since: since})
 }
 
 // find prefers the last code to be put at the address before the time.
 func (r *ranges) find(address uint64, time int64) *timedSpan {
-	if r.since != nil {
+	if r.seen != nil {
 		r.sort()
 	}
 	var best *timedSpan
@@ -171,10 +176,7 @@ func (r *ranges) find(address uint64, time int64) *timedSpan {
 }
 
 func (r *ranges) sort() {
-	for s, since := range r.since {
-		r.sorted = append(r.sorted, timedSpan{span: s, since: since})
-	}
-	r.since = nil
+	r.seen = nil
 	slices.SortFunc(r.sorted, func(a, b timedSpan) int {
 		if a.start != b.start {
 			return cmp.Compare(a.start, b.start)
@@ -192,11 +194,11 @@ func (r *ranges) sort() {
 func (t *Table) Name(dst []event.Frame, addresses []uint64, pid int, time int64) []event.Frame {
 	own, kernel := cmp.Or(t.spaces[pid], &space{}), cmp.Or(t.spaces[0], &space{})
 	for _, address := range addresses {
-		frame, noted := own.noted[address]
-		if frame.Address = address; !noted {
-			if m := own.methods.find(address, time); m != nil {
-				frame.Function, frame.Module = m.name, own.modules[m.module]
-			}
+		frame, noted := event.Frame{Address: address}, own.noted[address]
+		if after := sort.Search(len(noted), func(i int) bool { return noted[i].since > time }); after > 0 {
+			frame = noted[after-1].Frame
+		} else if m := own.methods.find(address, time); m != nil {
+			frame.Function, frame.Module = m.name, own.modules[m.module]
 		}
 		for _, s := range []*space{own, kernel} {
 			if frame.Module == "" {

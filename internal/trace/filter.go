@@ -39,12 +39,13 @@ type Selection struct {
 
 // A Filter applies a selection to events in time order.
 type Filter struct {
-	From, To int64 // Unix nanoseconds
+	From, To  int64            // Unix nanoseconds
+	Processes *event.Processes // if they are needed
 
-	where     *where.Filter
-	rules     []rule
-	byType    map[*event.Type][]*rule
-	processes *event.Processes // if a rule needs them
+	where  *where.Filter
+	rules  []rule
+	byType map[*event.Type][]*rule
+	took   bool
 }
 
 type rule struct {
@@ -82,7 +83,7 @@ func (s Selection) compile() (f *Filter, err error) {
 		}
 		f.rules = append(f.rules, rule{spec: spec, guid: guid, where: condition(spec.Where)})
 		if len(spec.Executables)+len(spec.PIDs) > 0 {
-			f.processes = &event.Processes{}
+			f.Processes = &event.Processes{}
 		}
 	}
 	if err != nil {
@@ -100,18 +101,20 @@ func (f *Filter) setRange(s Selection, start int64) error {
 
 // Takes must see every event, to follow the processes.
 func (f *Filter) Takes(e *event.Event) bool {
-	if f.processes != nil {
-		f.processes.Add(e)
+	if f.Processes != nil {
+		f.Processes.Add(e)
 	}
 	if e.Time < f.From || e.Time > f.To {
 		return false
 	}
 	if len(f.rules) > 0 && !slices.ContainsFunc(f.rulesFor(e.Type), func(r *rule) bool {
-		return (f.processes == nil || selection.PassesFor(&r.spec, f.processes.Describe(e.PID()))) && (r.where == nil || r.where.Matches(e))
+		return (len(r.spec.Executables)+len(r.spec.PIDs) == 0 || selection.PassesFor(&r.spec, f.Processes.Describe(f.Processes.Of(e)))) && (r.where == nil || r.where.Matches(e))
 	}) {
 		return false
 	}
-	return f.where == nil || f.where.Matches(e)
+	takes := f.where == nil || f.where.Matches(e)
+	f.took = f.took || takes
+	return takes
 }
 
 func (f *Filter) rulesFor(t *event.Type) []*rule {
@@ -129,7 +132,7 @@ func (f *Filter) rulesFor(t *event.Type) []*rule {
 			if !r.matched || len(resolved.Unknown) < len(r.unknown) {
 				r.matched, r.unknown = true, resolved.Unknown
 			}
-			if resolved.Takes(t.Name, t.Descriptor) {
+			if resolved.Takes(t.Name, t.Channel, t.Descriptor) {
 				taking = append(taking, r)
 			}
 		}
@@ -150,6 +153,9 @@ func (f *Filter) Misses() (misses []error) {
 		for _, name := range r.unknown {
 			misses = append(misses, fmt.Errorf("provider %s has no keyword %q that is known here; give it in hex", r.spec.Provider, name))
 		}
+	}
+	if len(misses) == 0 && !f.took {
+		misses = append(misses, errors.New("no event meets the conditions"))
 	}
 	return misses
 }

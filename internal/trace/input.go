@@ -34,6 +34,8 @@ type Input struct {
 
 	catalog  catalog.Catalog
 	gatherer *carried.Gatherer // nil once there is nothing more to find
+	carried  []*schema.Provider
+	others   []*Input // whose schemas have not been borrowed
 	tries    int
 	resolver event.Resolver
 	event    event.Event
@@ -55,7 +57,8 @@ func (in *Input) Lost() (lost uint64) {
 	return max(lost, uint64(in.Header.EventsLost))
 }
 
-func (in *Input) prepare(supplied []*schema.Provider) {
+func (in *Input) prepare(supplied []*schema.Provider, all []*Input) {
+	in.others = all
 	for _, p := range supplied {
 		in.catalog.Add(p, catalog.Supplied)
 	}
@@ -63,7 +66,7 @@ func (in *Input) prepare(supplied []*schema.Provider) {
 	// Every record of a session of ours stands alone, so its file is read just once.
 	if in.file != nil && (!in.Header.IsOurs() || in.Header.Mode&etl.ModeMerged != 0) {
 		in.gatherer, in.resolver.Lacking = &carried.Gatherer{}, in.seekSchema
-		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline)
+		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline, in.Header.PointerSize)
 		if in.Header.IsOurs() {
 			in.gatherAll() // they were supplied, and may replace built-in ones
 		}
@@ -82,7 +85,15 @@ func (in *Input) seekSchema(found func() bool) {
 			return
 		}
 	}
-	in.gatherAll()
+	// A log that has rolled over has its manifests in its first file.
+	for in.gatherAll(); len(in.others) > 0 && !found(); in.others = in.others[1:] {
+		if other := in.others[0]; other != in {
+			other.gatherAll()
+			for _, p := range other.carried {
+				in.catalog.Add(p, catalog.Merged)
+			}
+		}
+	}
 }
 
 func (in *Input) gatherAll() {
@@ -95,7 +106,7 @@ func (in *Input) gatherAll() {
 	for file := in.file.Again(); file.Next(&entry) == nil; {
 		all.Add(entry.Data)
 	}
-	all.Publish(&in.catalog)
+	in.carried = all.Publish(&in.catalog)
 	for _, fault := range all.Faults() {
 		in.Warnings = append(in.Warnings, fmt.Errorf("%s: %w", in.Name, fault))
 	}

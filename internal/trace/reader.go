@@ -23,6 +23,7 @@ type Source func() ([]*Input, error)
 type Options struct {
 	Schemas []*schema.Provider
 	Selection
+	FollowProcesses bool // in the filter, if there is one
 }
 
 // Damage is a fault in an input that reading goes on after.
@@ -73,10 +74,13 @@ func Open(options Options, sources ...Source) (*Reader, error) {
 		r.Inputs[0].failAtEnd(damage)
 	}
 	for i, in := range r.Inputs {
-		in.prepare(options.Schemas)
+		in.prepare(options.Schemas, r.Inputs)
 		r.heap.Push(math.MinInt64, int64(i), in)
 	}
 	if filter != nil {
+		if filter.Processes != nil || options.FollowProcesses {
+			filter.Processes = r.surveyProcesses()
+		}
 		if err := filter.setRange(options.Selection, r.Start()); err != nil {
 			_ = r.Close()
 			return nil, err
@@ -126,6 +130,20 @@ func (r *Reader) advance() error {
 		r.heap.RekeyMin(max(in.time, math.MinInt64+1))
 	}
 	return nil
+}
+
+// surveyProcesses looks ahead, as a file that has wrapped lists processes only at its end.
+func (r *Reader) surveyProcesses() *event.Processes {
+	processes := &event.Processes{}
+	for _, in := range r.Inputs {
+		if in.event.Stacks != nil { // others have no such events
+			next := in.newPass()
+			for e := next(); e != nil; e = next() {
+				processes.Foresee(e)
+			}
+		}
+	}
+	return processes
 }
 
 // Current returns the input of the last event.

@@ -137,6 +137,7 @@ type Record struct {
 	BadItems    bool  // the extended items could not be told from the payload
 	PointerSize uint8 // 0 means the file's
 	FrameSize   uint8
+	StackMatch  uint64 // shared by the records that hold the halves of one stack
 
 	Related, SID, Stack, Traits, Schema []byte
 	Payload                             []byte
@@ -239,13 +240,19 @@ func (r *Record) parseItems() {
 		case ItemSID:
 			r.SID = data
 		case ItemStack32:
-			r.Stack, r.FrameSize = data[min(8, len(data)):], 4
+			r.setStack(data, 4)
 		case ItemStack64:
-			r.Stack, r.FrameSize = data[min(8, len(data)):], 8
+			r.setStack(data, 8)
 		}
 		rest, more = rest[length:], header>>32&1 != 0
 	}
 	r.Payload = rest
+}
+
+func (r *Record) setStack(data []byte, frameSize uint8) {
+	if len(data) >= 8 {
+		r.StackMatch, r.Stack, r.FrameSize = le.Uint64(data), data[8:], frameSize
+	}
 }
 
 // AppendStack appends the addresses of the record's own stack.

@@ -41,7 +41,7 @@ func find(t *testing.T, provider string, number u16, version uint8) (catalog.Ent
 		t.Fatalf("no provider is named %s", provider)
 	}
 	d := etw.Descriptor{ID: number, Opcode: etw.Opcode(number), Version: version}
-	entry, exact := new(catalog.Catalog).Find(builtin.Provider(guid).Kind, guid, d)
+	entry, exact := new(catalog.Catalog).Find(builtin.Provider(guid).Kind, guid, d, 0)
 	if entry.Event == nil {
 		t.Fatalf("%s has no event %d of version %d", provider, number, version)
 	}

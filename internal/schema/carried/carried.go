@@ -34,7 +34,8 @@ var mergedSchemas = etw.GUID{0xc1, 0xf6, 0xcc, 0xbb, 0xd1, 0x6c, 0xc4, 0x48, 0x8
 // A Gatherer looks at every record of a trace. The zero value is ready.
 type Gatherer struct {
 	faults     []error
-	found      []*schema.Provider
+	found      []written
+	parsed     map[string][]*schema.Provider
 	merged     manifest.Merged
 	mergedNews bool
 	chunks     map[owner]map[uint16][]byte
@@ -63,6 +64,7 @@ func (g *Gatherer) add(r *etl.Record) {
 	const eventInfo, mapInfo = 32, 33
 	if g.chunks == nil {
 		g.chunks, g.seen, g.ourGUID = map[owner]map[uint16][]byte{}, map[string]bool{}, etw.ProviderGUID(notes.Provider)
+		g.parsed = map[string][]*schema.Provider{}
 	}
 	var err error
 	switch {
@@ -112,14 +114,24 @@ func (g *Gatherer) addChunk(r *etl.Record, textAt int, parse func([]byte) ([]*sc
 	for _, number := range slices.Sorted(maps.Keys(chunks)) {
 		text = append(text, chunks[number]...)
 	}
-	if g.seen[string(text)] {
-		g.size -= len(text) + 64*len(chunks) // repeats cost nothing
-		return nil
+	providers, repeated := g.parsed[string(text)]
+	var err error
+	if repeated {
+		g.size -= len(text) // repeats cost little
+	} else {
+		providers, err = parse(text)
+		g.parsed[string(text)] = providers
 	}
-	g.seen[string(text)] = true
-	providers, err := parse(text)
-	g.found = append(g.found, providers...)
+	for _, p := range providers {
+		g.found = append(g.found, written{p, r.PID, repeated})
+	}
 	return err
+}
+
+type written struct {
+	provider *schema.Provider
+	pid      uint32
+	repeated bool
 }
 
 func parseOurs(text []byte) ([]*schema.Provider, error) {
@@ -130,17 +142,27 @@ func parseOurs(text []byte) ([]*schema.Provider, error) {
 	return []*schema.Provider{p}, nil
 }
 
-// Publish adds to the catalog what has been found since the last call.
-func (g *Gatherer) Publish(c *catalog.Catalog) {
+// Publish adds to the catalog, and returns, what has been found since the last call.
+func (g *Gatherer) Publish(c *catalog.Catalog) (all []*schema.Provider) {
 	if g.mergedNews {
-		for _, p := range g.merged.Providers() {
+		all = g.merged.Providers()
+		for _, p := range all {
 			c.Add(p, catalog.Merged)
 		}
 	}
-	for _, p := range g.found {
-		c.Add(p, catalog.InBand)
+	for _, w := range g.found {
+		origin := catalog.Noted
+		if w.pid != etl.NoID {
+			origin = catalog.InBand
+			c.Credit(w.pid, w.provider)
+		}
+		if !w.repeated {
+			c.Add(w.provider, origin)
+			all = append(all, w.provider)
+		}
 	}
 	g.found, g.mergedNews = nil, false
+	return all
 }
 
 // Faults lists the schemas that could not be used.

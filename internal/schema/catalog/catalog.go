@@ -18,7 +18,8 @@ type Origin uint8
 const (
 	Merged Origin = iota
 	BuiltIn
-	InBand
+	InBand // an EventSource's, which holds for the process that wrote it
+	Noted  // by an earlier merge
 	Supplied
 )
 
@@ -26,7 +27,13 @@ const (
 type Catalog struct {
 	events    map[key][]Entry
 	providers map[etw.GUID]*schema.Provider
+	authors   map[authorship]bool
 	consulted map[etw.GUID]bool // in the built-in tables
+}
+
+type authorship struct {
+	pid      uint32
+	provider *schema.Provider
 }
 
 type key struct {
@@ -49,7 +56,18 @@ func keyOf(kind schema.Kind, guid etw.GUID, id uint16, opcode etw.Opcode) key {
 	return key{guid, kind, id}
 }
 
-// Add keeps p. It replaces the events of the same origin and version.
+// Credit records that the process wrote p, which is InBand.
+func (c *Catalog) Credit(pid uint32, p *schema.Provider) {
+	if c.authors == nil {
+		c.authors = map[authorship]bool{}
+	}
+	c.authors[authorship{pid, p}] = true
+}
+
+// Wrote is the inverse of Credit.
+func (c *Catalog) Wrote(pid uint32, p *schema.Provider) bool { return c.authors[authorship{pid, p}] }
+
+// Add keeps p. It replaces the events of the same origin and version, unless that is InBand.
 func (c *Catalog) Add(p *schema.Provider, origin Origin) {
 	if c.events == nil {
 		c.events, c.providers = map[key][]Entry{}, map[etw.GUID]*schema.Provider{}
@@ -61,9 +79,10 @@ func (c *Catalog) Add(p *schema.Provider, origin Origin) {
 		e := &p.Events[i]
 		k := keyOf(p.Kind, p.GUID, e.ID, e.Opcode)
 		others := slices.DeleteFunc(c.events[k], func(old Entry) bool {
-			return old.Origin == origin && old.Event.Version == e.Version && old.Event.AnyVersion == e.AnyVersion
+			return origin != InBand && old.Origin == origin && old.Event.Version == e.Version && old.Event.AnyVersion == e.AnyVersion
 		})
-		c.events[k] = append(others, Entry{p, e, origin})
+		const mostRivals = 1024 // of one event; the oldest gives way
+		c.events[k] = append(others[max(len(others)-mostRivals, 0):], Entry{p, e, origin})
 	}
 }
 
@@ -87,7 +106,7 @@ func (c *Catalog) Provider(guid etw.GUID) *schema.Provider {
 
 // Find returns the schema of the record's version. Failing that it returns that of
 // the nearest earlier one, as versions mostly add fields at the end, and exact is false.
-func (c *Catalog) Find(kind schema.Kind, guid etw.GUID, d etw.Descriptor) (found Entry, exact bool) {
+func (c *Catalog) Find(kind schema.Kind, guid etw.GUID, d etw.Descriptor, pid uint32) (found Entry, exact bool) {
 	c.consultBuiltIn(guid)
 	const anyVersion, sameVersion = 256, 257
 	best, bestFit := -1, 0
@@ -101,7 +120,11 @@ func (c *Catalog) Find(kind schema.Kind, guid etw.GUID, d etw.Descriptor) (found
 		case entry.Event.Version > d.Version:
 			continue
 		}
-		if rank := fit<<8 | int(entry.Origin); rank > best {
+		rank := fit<<8 | int(entry.Origin)<<1
+		if c.Wrote(pid, entry.Provider) {
+			rank++
+		}
+		if rank >= best {
 			found, best, bestFit = entry, rank, fit
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/etw/etw/internal/safetext"
 	"github.com/etw/etw/internal/schema"
@@ -42,6 +43,7 @@ type Layout struct {
 	total   int // members included
 	sources int // fields that give others their count or length
 	fault   error
+	labels  map[*schema.Map]map[uint64]string
 }
 
 // A Field is a compiled field. Its Name is unique among its siblings.
@@ -49,6 +51,7 @@ type Field struct {
 	schema.Field
 	PlainName bool // it needs no escaping
 
+	labels  map[uint64]string // of a map of values
 	members []Field
 	kind    Kind
 	size    int  // of one value; 0 if that varies
@@ -85,9 +88,10 @@ func (l *Layout) compile(fields []schema.Field, outer scope, depth int) []Field 
 			break
 		}
 		c := Field{Field: f, kind: kindOf(&f), size: storage[f.In].size}
-		for uses[c.Name] > 0 {
-			uses[f.Name]++
-			c.Name = f.Name + "_" + strconv.Itoa(uses[f.Name])
+		base := strings.ToValidUTF8(f.Name[:min(len(f.Name), maxName)], "\ufffd")
+		for c.Name = base; uses[c.Name] > 0; {
+			uses[base]++
+			c.Name = base + "_" + strconv.Itoa(uses[base])
 		}
 		uses[c.Name], c.PlainName = 1, safetext.IsPlain(c.Name)
 		if c.Shape == schema.NamedArray {
@@ -105,10 +109,33 @@ func (l *Layout) compile(fields []schema.Field, outer scope, depth int) []Field 
 		if !c.IsInteger() {
 			c.Map = nil
 		}
+		c.labels = l.labelsOf(c.Map)
 		compiled = append(compiled, c)
 		outer = append(outer, namedField{f.Name, &compiled[len(compiled)-1]})
 	}
 	return compiled
+}
+
+// These are repeated for each element of an array, so they bound what an event can print.
+const (
+	maxName  = 256
+	maxLabel = 1024
+)
+
+func (l *Layout) labelsOf(m *schema.Map) map[uint64]string {
+	if m == nil || m.Bits {
+		return nil
+	}
+	if l.labels == nil {
+		l.labels = map[*schema.Map]map[uint64]string{}
+	}
+	if l.labels[m] == nil {
+		l.labels[m] = make(map[uint64]string, len(m.Entries))
+		for _, entry := range slices.Backward(m.Entries) {
+			l.labels[m][entry.Value] = entry.Label[:min(len(entry.Label), maxLabel)]
+		}
+	}
+	return l.labels[m]
 }
 
 func (l *Layout) find(fields scope, user *schema.Field, name string) int {

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"iter"
@@ -42,12 +43,19 @@ func (v *Value) Time() time.Time {
 	if v.Kind == FileTime {
 		return wintype.FileTime(v.Bits).Time()
 	}
-	part := func(i int) int { return int(v.Data[2*i]) | int(v.Data[2*i+1])<<8 }
+	part := v.part
 	if part(0) == 0 {
 		return wintype.FileTime(0).Time()
 	}
 	return time.Date(part(0), time.Month(part(1)), part(3), part(4), part(5), part(6), part(7)*1e6, time.UTC)
 }
+
+// isDate reports whether a SystemTime is t without any part having run over into the next.
+func (v *Value) isDate(t time.Time) bool {
+	return v.part(0) == 0 || int(t.Month()) == v.part(1) && t.Day() == v.part(3) && t.Hour() == v.part(4) && t.Minute() == v.part(5) && t.Second() == v.part(6)
+}
+
+func (v *Value) part(i int) int { return int(binary.LittleEndian.Uint16(v.Data[2*i:])) }
 
 // AppendText appends a value that is not a Struct or an Array. Only a Text can
 // give bytes that are not UTF-8. Nothing is escaped.
@@ -75,7 +83,9 @@ func (v *Value) AppendText(dst []byte) []byte {
 		dst, _ = etw.GUID(v.Data).AppendText(dst)
 		return dst
 	case FileTime, SystemTime:
-		return v.Time().AppendFormat(dst, TimeLayout)
+		if t := v.Time(); v.Kind == FileTime || v.isDate(t) {
+			return t.AppendFormat(dst, TimeLayout)
+		}
 	case SID:
 		return wintype.AppendSID(dst, v.Data)
 	case IP:
@@ -144,13 +154,18 @@ func (v *Value) AppendLabel(dst []byte) (_ []byte, labelled bool) {
 	}
 	width := uint64(1)<<(8*len(v.Data)) - 1
 	start, value := len(dst), v.Bits&width
+	if !m.Bits {
+		// A negative value may have been written at any width.
+		label := cmp.Or(v.Field.labels[value], v.Field.labels[v.Bits], v.Field.labels[v.Bits&math.MaxUint32])
+		return append(dst, label...), label != ""
+	}
 	left := value
-	for _, entry := range m.Entries {
-		mask := entry.Value & width
-		switch {
-		case mask == value && (!m.Bits || value == 0) && entry.Label != "":
+	for _, entry := range m.Entries[:min(len(m.Entries), 256)] {
+		switch mask := entry.Value & width; {
+		case len(dst)-start+len(entry.Label) > maxLabel:
+		case entry.Value == 0 && value == 0 && entry.Label != "":
 			return append(dst, entry.Label...), true
-		case m.Bits && mask&left != 0 && mask&value == mask:
+		case mask&left != 0 && mask&value == mask:
 			dst, left = append(append(dst, entry.Label...), '|'), left&^mask
 		}
 	}

@@ -69,7 +69,7 @@ func TestRealImageEvents(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		found, exact := schemas.Find(schema.Classic, e.ProviderGUID, e.Descriptor)
+		found, exact := schemas.Find(schema.Classic, e.ProviderGUID, e.Descriptor, 0)
 		if !exact || found.Provider.Name != "Image" {
 			continue
 		}
