@@ -47,7 +47,8 @@ func (e *Event) HasSchema() bool { return e.inner.Type.Layout != nil }
 func (e *Event) Fields() iter.Seq[Field] {
 	return func(yield func(Field) bool) {
 		values, _, _ := e.inner.Decode()
-		yieldFields(values, yield)
+		for i := 0; i < len(values) && yield(fieldAt(values, i)); i += 1 + int(values[i].Span) {
+		}
 	}
 }
 

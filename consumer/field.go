@@ -72,12 +72,11 @@ func (f Field) Value() any {
 
 // Fields yields a struct's members or an array's elements.
 func (f Field) Fields() iter.Seq[Field] {
-	return func(yield func(Field) bool) { yieldFields(f.values[min(1, len(f.values)):], yield) }
-}
-
-// yieldFields is not an iterator itself, as one inside another would allocate.
-func yieldFields(values []decode.Value, yield func(Field) bool) {
-	for len(values) > 0 && yield(Field{values[:1+values[0].Span]}) {
-		values = values[1+values[0].Span:]
+	return func(yield func(Field) bool) {
+		for i := 1; i < len(f.values) && yield(fieldAt(f.values, i)); i += 1 + int(f.values[i].Span) {
+		}
 	}
 }
+
+// The loops around fieldAt are spelled out, so that they inline into the caller's.
+func fieldAt(values []decode.Value, i int) Field { return Field{values[i : i+1+int(values[i].Span)]} }

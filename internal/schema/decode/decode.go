@@ -28,13 +28,13 @@ func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []
 	if l.sources >= len(d.few) {
 		d.many = make([]uint64, l.sources+1)
 	}
-	for i := range l.fields {
-		done, rest := len(d.values), d.rest
-		if f, size := &l.fields[i], d.sizeOf(&l.fields[i]); f.word && len(rest) >= size && cap(rest) >= 8 {
-			d.add(f, f.kind).setWord(rest[:8], size)
-			d.rest = rest[size:]
-			continue
+	for i := 0; i < len(l.fields); i++ {
+		if l.fields[i].word {
+			if i += d.leadingWords(l.fields[i:]); i == len(l.fields) {
+				break
+			}
 		}
+		done, rest := len(d.values), d.rest
 		if err := d.field(&l.fields[i]); err != nil {
 			return d.values[:done], rest, fmt.Errorf("field %s: %w", l.fields[i].Name, err)
 		}
@@ -60,6 +60,27 @@ func (d *decoder) add(f *Field, kind Kind) *Value {
 	v := &d.values[len(d.values)-1]
 	v.Field, v.Kind = f, kind
 	return v
+}
+
+// leadingWords does the plain numbers that fields start with, and returns how many.
+func (d *decoder) leadingWords(fields []Field) (count int) {
+	start, rest, at := len(d.values), d.rest, 0
+	if cap(d.values) < start+len(fields) {
+		d.values = slices.Grow(d.values, len(fields))
+	}
+	values := d.values[start : start+len(fields)]
+	for ; count < len(fields); count++ {
+		f, v := &fields[count], &values[count]
+		size := d.sizeOf(f)
+		if !f.word || at+size > len(rest) || at+8 > cap(rest) {
+			break
+		}
+		v.Field, v.Kind, v.Span = f, f.kind, 0
+		v.setWord(rest[at:at+8], size)
+		at += size
+	}
+	d.values, d.rest = d.values[:start+count], rest[at:]
+	return count
 }
 
 // addWords does as many of an array's numbers as setWord can, and returns how many.

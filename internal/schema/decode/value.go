@@ -186,8 +186,7 @@ type Message interface {
 // Each yields each outermost value, together with those inside it.
 func Each(values []Value) iter.Seq[[]Value] {
 	return func(yield func([]Value) bool) {
-		for len(values) > 0 && yield(values[:1+values[0].Span]) {
-			values = values[1+values[0].Span:]
+		for i := 0; i < len(values) && yield(values[i:i+1+int(values[i].Span)]); i += 1 + int(values[i].Span) {
 		}
 	}
 }

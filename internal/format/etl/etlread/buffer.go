@@ -71,12 +71,19 @@ func (b *buffer) unpack(h etl.BufferHeader, stored []byte) (whole bool) {
 	return len(b.body) == size
 }
 
-func resize(data []byte, size int) []byte { return slices.Grow(data[:0], size)[:size] }
+// resize leaves room to spare, as the next buffer may be a little fuller.
+func resize(data []byte, size int) []byte {
+	if size > cap(data) {
+		return make([]byte, size, size+size/8)
+	}
+	return data[:size]
+}
 
 // findRecords fills places. A record with no stamp takes that of the one before.
 // It returns the offset in the body of the first bytes that are no record, or -1.
 func (b *buffer) findRecords(stamp int64) (badAt int) {
-	b.places, badAt = b.places[:0], -1
+	const usualRecord = 64
+	b.places, badAt = slices.Grow(b.places[:0], len(b.body)/usualRecord), -1
 	ordered := true
 	for at := 0; at < len(b.body); {
 		size, own := etl.MeasureEvent(b.body[at:])
