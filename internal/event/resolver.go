@@ -2,8 +2,10 @@ package event
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/catalog"
 )
 
@@ -19,6 +21,15 @@ type Resolver struct {
 	shape     []byte // of the last record, or empty
 	key       []byte
 	size      int
+	unsure    bool // some type lacks its schema
+}
+
+// Reconsider follows the adding of providers to the catalog.
+func (r *Resolver) Reconsider(added []*schema.Provider) {
+	// A message GUID is a hash of its formats, so those never replace others.
+	if slices.ContainsFunc(added, func(p *schema.Provider) bool { return r.unsure || p.Kind != schema.WPP }) {
+		*r = Resolver{Catalog: r.Catalog, Lacking: r.Lacking}
+	}
 }
 
 // maxKeyBytes keeps memory flat even if every record is of a new type.

@@ -29,6 +29,7 @@ type Type struct {
 	Channel        string // its name, if that is known
 	Kind           schema.Kind
 	SelfDescribing bool
+	CarriesSchema  bool   // of other events
 	Note           string // its name, if it is one of our own events
 
 	Layout  *decode.Layout // nil if there is no schema
@@ -61,6 +62,7 @@ func (t *Type) Weight() int { return len(t.key) + 32*len(t.fields) }
 func (r *Resolver) compile(record *etl.Record) *Type {
 	t := &Type{GUID: record.Provider(), Descriptor: record.Descriptor(), Kind: kindOf(record), SelfDescribing: len(record.Schema) > 0}
 	t.Provider, t.WellKnown = tracelogging.ProviderName(record.Traits), builtin.ProviderName(t.GUID)
+	t.CarriesSchema = carried.HoldsSchemas(t.GUID, t.Descriptor.ID)
 	known := true
 	switch {
 	case t.SelfDescribing:
@@ -113,6 +115,7 @@ func (r *Resolver) lookUp(t *Type, pid uint32) bool {
 		find()
 	}
 	e := found.Event
+	r.unsure = r.unsure || !exact
 	if e == nil {
 		return false
 	}

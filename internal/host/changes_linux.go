@@ -55,7 +55,7 @@ func (h *Host) change(edit func(*settings) error) error {
 	h.mu.Unlock()
 	h.tuneParts(next)
 	h.findings.silent(h.source.Apply(wanted, enablePatience))
-	return nil
+	return h.applyFeeds(wanted)
 }
 
 func (h *Host) errStopped() error {

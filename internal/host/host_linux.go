@@ -28,9 +28,11 @@ type Host struct {
 	hold     rendezvous.Socket
 
 	source   *program.Source
+	feeds    []feed
 	session  *session.Session
 	pool     *session.Pool
 	ledger   session.Ledger
+	support  session.Support
 	file     *sink.File // each of these three may be nil
 	live     *sink.Live
 	recorder *recorder
@@ -63,22 +65,32 @@ func Start(config control.Config) (*Host, error) {
 		return nil, err
 	}
 	h.stages.act = h.act
+	if err = h.begin(); err != nil {
+		if h.session != nil {
+			h.stop(err.Error())
+		}
+		return nil, err
+	}
+	return h, nil
+}
+
+func (h *Host) begin() error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
 
 	var wanted *rendezvous.Config
-	if err = h.dir.Exclusively(func() (err error) {
+	if err := h.dir.Exclusively(func() (err error) {
 		wanted = h.wanted(h.settings, 1)
 		if err = admit(wanted, h.dir.Running()); err == nil {
 			err = h.appear(wanted)
 		}
 		return err
 	}); err != nil {
-		return nil, err
+		return err
 	}
 	h.serving.Go(h.serve)
 	h.findings.silent(h.source.Apply(wanted, enablePatience))
-	return h, nil
+	return h.applyFeeds(wanted)
 }
 
 // enablePatience is how long running programs get to confirm a change. It allows
@@ -116,12 +128,12 @@ func explainFileError(err error) error {
 
 func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err error) {
 	naming := sink.Naming{Path: h.File, Numbered: h.Mode == control.NewFile, Replace: h.Force && h.namedFile, FindFree: !h.namedFile, MaxFiles: h.MaxFiles}
-	parts := session.Parts{Ledger: &h.ledger}
+	parts := session.Parts{Ledger: &h.ledger, Support: &h.support}
 	var rebase int64
 	if h.Mode != control.RealTime && h.Mode != control.Buffering {
 		h.file, err = sink.OpenFile(sink.FileOptions{
 			Header: header, Naming: naming, MaxSize: h.MaxSize, MaxAge: h.RotateEvery,
-			Clock: goruntime.Now, Ledger: &h.ledger, Warn: h.findings.warn,
+			Clock: goruntime.Now, Ledger: &h.ledger, Support: &h.support, Warn: h.findings.warn,
 			Full: func() { go h.stop("the file reached its maximum size") },
 		})
 		if err != nil {
@@ -139,12 +151,14 @@ func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err er
 		parts.Sink = &h.recorder.Memory
 	}
 	if h.RealTime {
-		h.live = sink.NewLive(header, h.pool, &h.ledger, h.file == nil)
+		h.live = sink.NewLive(header, h.pool, &h.ledger, &h.support, h.file == nil)
 		parts.Tap = h.live
 	}
 
+	wake := make(chan struct{}, 1)
 	h.source, err = program.Open(program.Options{
-		Dir: h.dir, Listener: h.presence.Events, Config: wanted, Earliest: header.StartStamp, Rebase: rebase,
+		Wake: wake,
+		Dir:  h.dir, Listener: h.presence.Events, Config: wanted, Earliest: header.StartStamp, Rebase: rebase,
 		Inspect: h.stages.inspector, Registered: h.findings.registered, Warn: h.findings.warn,
 	})
 	if err != nil {
@@ -153,7 +167,12 @@ func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err er
 		}
 		return err
 	}
-	parts.Source, parts.Wake, parts.Pool = h.source, h.source.Wake(), h.pool
+	h.openFeeds(feedParts{earliest: header.StartStamp, rebase: rebase, wake: wake})
+	sources := session.Sources{h.source}
+	for _, f := range h.feeds {
+		sources = append(sources, f)
+	}
+	parts.Source, parts.Wake, parts.Pool = sources, wake, h.pool
 	parts.Clock = func() int64 { return goruntime.Now() + rebase }
 	h.session = session.Start(parts)
 	h.tuneParts(h.settings)
@@ -210,6 +229,9 @@ func (h *Host) stop(reason string) {
 	quiet.Rules = nil
 	_ = h.presence.Announce(quiet) // programs that read the old one are told on joining
 	h.source.Apply(quiet, enablePatience/2)
+	if err := h.applyFeeds(quiet); err != nil {
+		h.findings.warn(err)
+	}
 
 	h.flushing.Lock()
 	defer h.flushing.Unlock()

@@ -39,7 +39,7 @@ func newRecorder(h *Host, header etl.LogHeader, naming sink.Naming) (*recorder, 
 		return nil, err
 	}
 	naming.FindFree = true
-	return &recorder{Memory: sink.Memory{Header: header, Pool: h.pool, Ledger: &h.ledger}, host: h, series: sink.NewSeries(naming)}, nil
+	return &recorder{Memory: sink.Memory{Header: header, Pool: h.pool, Ledger: &h.ledger, Support: &h.support}, host: h, series: sink.NewSeries(naming)}, nil
 }
 
 // snapshot returns nil if the session has stopped.

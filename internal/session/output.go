@@ -16,13 +16,17 @@ import (
 const (
 	mainLane = 0
 	// NoteLane is left to sinks, for notes of their own.
-	NoteLane   = 1
-	firstSpare = 2
-	maxSpares  = 1 << 15
+	NoteLane = 1
+	// SupportLane is theirs too, for the support that they repeat.
+	SupportLane = 2
+	firstSpare  = 3
+	maxSpares   = 1 << 15
 )
 
 // Output is where sources put records. Only the session's goroutine may use it.
 type Output struct {
+	Support *Support
+
 	main, late lane
 	reserved   *lane
 	spares     []int64 // the last stamp of each spare lane
@@ -34,6 +38,8 @@ type Output struct {
 	block   atomic.Bool
 	starved bool
 
+	owed       [][]byte // support that has yet to be written
+	owedSize   int
 	unposted   loss.Counts
 	unreported map[lossKey]uint64
 }
@@ -188,6 +194,7 @@ func (o *Output) endRound(stamp int64) {
 	o.ledger.Post(func(t *Totals) { t.Lost.Add(o.unposted) })
 	o.unposted = loss.Counts{}
 	o.seal(&o.late)
+	o.payOwed(stamp)
 	for key, count := range o.unreported {
 		note, l := notes.Lost(stamp, key.pid, key.cause, count), &o.main
 		if len(note) > cap(l.data)-len(l.data) {

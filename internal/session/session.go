@@ -43,13 +43,14 @@ type Tap interface {
 
 // Parts are what a session is made of. Sink and Tap may be nil.
 type Parts struct {
-	Clock  func() int64
-	Source Source
-	Wake   <-chan struct{} // the source has much to read
-	Pool   *Pool
-	Ledger *Ledger
-	Sink   Sink
-	Tap    Tap
+	Clock   func() int64
+	Source  Source
+	Wake    <-chan struct{} // the source has much to read
+	Pool    *Pool
+	Ledger  *Ledger
+	Support *Support
+	Sink    Sink
+	Tap     Tap
 }
 
 // A Session runs on a goroutine of its own, from Start to Stop.
@@ -67,7 +68,7 @@ type Session struct {
 // Start starts a session.
 func Start(parts Parts) *Session {
 	s := &Session{Parts: parts, calls: make(chan func()), stop: make(chan struct{}), done: make(chan struct{})}
-	s.out = Output{pool: parts.Pool, ledger: parts.Ledger, sink: parts.Sink, tap: parts.Tap, unreported: map[lossKey]uint64{}}
+	s.out = Output{Support: parts.Support, pool: parts.Pool, ledger: parts.Ledger, sink: parts.Sink, tap: parts.Tap, unreported: map[lossKey]uint64{}}
 	s.out.main.last = parts.Pool.header.StartStamp
 	go s.run()
 	return s

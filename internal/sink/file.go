@@ -20,10 +20,11 @@ type FileOptions struct {
 	MaxSize int64         // of each file; 0 for none
 	MaxAge  time.Duration // of each file, in newfile mode
 
-	Clock  func() int64
-	Ledger *session.Ledger
-	Warn   func(error)
-	Full   func() // a sequential file has reached MaxSize
+	Clock   func() int64
+	Ledger  *session.Ledger
+	Support *session.Support
+	Warn    func(error)
+	Full    func() // a sequential file has reached MaxSize
 }
 
 // A File writes buffers on a goroutine of its own. What it cannot write it counts
@@ -189,6 +190,9 @@ func (f *File) writeAfterNotes(b *session.Buffer) error {
 		return errFull
 	}
 	if f.unnoted.Total() > 0 {
+		if err := f.resupply(); err != nil {
+			return err
+		}
 		if err := f.write(f.lossNotes()); err != nil {
 			return err
 		}

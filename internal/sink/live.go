@@ -17,10 +17,11 @@ import (
 // pace in the form that etlread.Stream describes. One that falls off the end of
 // the backlog is told how much it missed.
 type Live struct {
-	header etl.LogHeader
-	pool   *session.Pool
-	ledger *session.Ledger
-	sole   bool // no file has the events, so those that nobody reads are lost
+	header  etl.LogHeader
+	pool    *session.Pool
+	ledger  *session.Ledger
+	support *session.Support
+	sole    bool // no file has the events, so those that nobody reads are lost
 
 	mu        sync.Mutex
 	changed   sync.Cond
@@ -56,8 +57,8 @@ func (m *missed) add(p *packet, cause loss.Cause) {
 }
 
 // NewLive makes a tap whose backlog is as large as the pool.
-func NewLive(header etl.LogHeader, pool *session.Pool, ledger *session.Ledger, sole bool) *Live {
-	l := &Live{header: header, pool: pool, ledger: ledger, sole: sole}
+func NewLive(header etl.LogHeader, pool *session.Pool, ledger *session.Ledger, support *session.Support, sole bool) *Live {
+	l := &Live{header: header, pool: pool, ledger: ledger, support: support, sole: sole}
 	l.changed.L = &l.mu
 	return l
 }
@@ -188,10 +189,13 @@ func (c *Consumer) await(dst []byte) (_ []byte, last bool) {
 	defer l.mu.Unlock()
 	for ; ; l.changed.Wait() {
 		switch {
-		case c.missed.lost.Total() > 0:
+		case c.missed.stamp != 0:
 			m := c.missed
-			c.missed = missed{}
-			return appendBuffer(dst, notes.AppendLost(nil, m.stamp, m.lost), m.stamp, 0), false
+			c.missed, dst = missed{}, appendBuffer(dst, notes.AppendLost(nil, m.stamp, m.lost), m.stamp, 0)
+			for _, b := range l.support.Buffers(m.stamp, m.stamp, l.header.BufferSize) {
+				dst = appendBuffer(dst, b.Data[etl.BufferHeaderSize:], m.stamp, 0)
+			}
+			return dst, false
 		case c.next < l.first+len(l.backlog):
 			p := &l.backlog[c.next-l.first]
 			c.next, c.sent = c.next+1, p.Last

@@ -11,9 +11,10 @@ import (
 // Memory is the flight recorder: it keeps the newest buffers. Only the session's
 // goroutine may use it while the session runs.
 type Memory struct {
-	Header etl.LogHeader
-	Pool   *session.Pool
-	Ledger *session.Ledger
+	Header  etl.LogHeader
+	Pool    *session.Pool
+	Ledger  *session.Ledger
+	Support *session.Support
 
 	buffers []*session.Buffer
 	window
@@ -41,6 +42,9 @@ func (m *Memory) Snapshot(unsealed *session.Buffer, now int64) []byte {
 	from := max(m.completeFrom, m.Header.StartStamp)
 	header := etlwrite.StartingAt(m.Header, from)
 	buffers = slices.Insert(buffers, 0, noteBuffer(m.notes(&header, from), from, m.reported))
+	if m.completeFrom != 0 {
+		buffers = slices.Insert(buffers, 1, m.Support.Buffers(from, from, header.BufferSize)...)
+	}
 
 	var lost uint64
 	image := &etlwrite.Image{Bytes: make([]byte, 0, (1+len(buffers))*header.BufferSize)}

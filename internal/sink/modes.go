@@ -21,6 +21,9 @@ func (f *File) write(b *session.Buffer) error {
 			return err
 		}
 		f.current = v
+		if err := f.beginVolume(b.First); err != nil {
+			return err
+		}
 	}
 	v, mode := f.current, f.Header.Mode
 	packed := v.pack(b)
@@ -29,12 +32,13 @@ func (f *File) write(b *session.Buffer) error {
 		size += int64(f.Header.BufferSize) // kept for the note of what did not fit
 	}
 	switch {
-	case f.MaxSize == 0 || size <= f.MaxSize:
+	case f.MaxSize == 0 || size <= max(f.MaxSize, v.leastSize):
 		return v.add(packed, b.Batch)
 	case mode&etl.ModeCircular != 0:
-		oldest, err := v.replaceOldest(packed, b.Batch)
-		f.Ledger.Post(func(t *session.Totals) { t.Overwritten += oldest })
-		return err
+		if err := f.beginLap(); err != nil {
+			return err
+		}
+		return f.overwrite(b)
 	case mode&etl.ModeNewFile != 0:
 		f.rotate()
 		return f.write(b)
@@ -42,6 +46,12 @@ func (f *File) write(b *session.Buffer) error {
 	f.full = true
 	f.Full()
 	return errFull
+}
+
+func (f *File) overwrite(b *session.Buffer) error {
+	oldest, err := f.current.replaceOldest(f.current.pack(b), b.Batch)
+	f.Ledger.Post(func(t *session.Totals) { t.Overwritten += oldest })
+	return err
 }
 
 func (f *File) rotate() {
@@ -61,10 +71,11 @@ func (f *File) finish() error {
 		return err
 	}
 	if v.wrapped() {
+		err = errors.Join(err, f.beginLap())
 		oldest := v.window
 		oldest.pass(v.slots[v.oldest])
 		from := max(oldest.completeFrom, f.noted)
-		err = errors.Join(err, f.write(noteBuffer(oldest.notes(&v.Header, from), from, loss.Counts{})))
+		err = errors.Join(err, f.overwrite(noteBuffer(oldest.notes(&v.Header, from), from, loss.Counts{})))
 	}
 	return errors.Join(err, v.close(f.Clock()))
 }

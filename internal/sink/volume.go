@@ -20,7 +20,9 @@ type volume struct {
 	file *os.File
 	lost uint64
 
-	recent []placed // the last few buffers
+	recent            []placed // the last few buffers
+	latest, supported int64    // the last stamps of any buffer, and of repeated support
+	leastSize         int64    // what it may grow to whatever the maximum, so that support is at most half
 
 	// In circular mode.
 	slots  []slot
@@ -143,7 +145,7 @@ func (v *volume) add(packed []byte, b session.Batch) error {
 	if err := v.Append(packed); err != nil {
 		return err
 	}
-	v.lost += b.Reported.Total()
+	v.lost, v.latest = v.lost+b.Reported.Total(), max(v.latest, b.Last)
 	if v.Header.Mode&etl.ModeCircular != 0 {
 		v.slots = append(v.slots, slotOf(b))
 	}
@@ -175,7 +177,7 @@ func (v *volume) replaceOldest(packed []byte, b session.Batch) (uint64, error) {
 	}
 	oldest := v.slots[v.oldest]
 	v.pass(oldest)
-	v.lost += b.Reported.Total()
+	v.lost, v.latest = v.lost+b.Reported.Total(), max(v.latest, b.Last)
 	v.slots[v.oldest], v.oldest = slotOf(b), (v.oldest+1)%len(v.slots)
 	return oldest.events, nil
 }

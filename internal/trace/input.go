@@ -2,7 +2,6 @@ package trace
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/etw/etw/internal/event"
@@ -63,53 +62,16 @@ func (in *Input) prepare(supplied []*schema.Provider, all []*Input) {
 		in.catalog.Add(p, catalog.Supplied)
 	}
 	in.resolver.Catalog = &in.catalog
-	// Every record of a session of ours stands alone, so its file is read just once.
-	if in.file != nil && (!in.Header.IsOurs() || in.Header.Mode&etl.ModeMerged != 0) {
-		in.gatherer, in.resolver.Lacking = &carried.Gatherer{}, in.seekSchema
+	in.prepareSchemas()
+	if !in.inOrder() {
 		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline, in.Header.PointerSize)
-		if in.Header.IsOurs() {
-			in.gatherAll() // they were supplied, and may replace built-in ones
-		}
 	}
 }
 
-// seekSchema first tries the records that have been read or loaded, as a schema is
-// mostly written just before its first event. It may also be written last of all.
-func (in *Input) seekSchema(found func() bool) {
-	const mostTries = 64 // each costs as much as all that has been gathered
-	if in.tries++; in.gatherer != nil && in.tries <= mostTries {
-		for record := range in.file.Nearby {
-			in.gatherer.Add(record)
-		}
-		if in.gatherer.Publish(&in.catalog); found() {
-			return
-		}
-	}
-	// A log that has rolled over has its manifests in its first file.
-	for in.gatherAll(); len(in.others) > 0 && !found(); in.others = in.others[1:] {
-		if other := in.others[0]; other != in {
-			other.gatherAll()
-			for _, p := range other.carried {
-				in.catalog.Add(p, catalog.Merged)
-			}
-		}
-	}
-}
-
-func (in *Input) gatherAll() {
-	if in.gatherer == nil {
-		return
-	}
-	in.gatherer = nil
-	var all carried.Gatherer
-	var entry etlread.Entry
-	for file := in.file.Again(); file.Next(&entry) == nil; {
-		all.Add(entry.Data)
-	}
-	in.carried = all.Publish(&in.catalog)
-	for _, fault := range all.Faults() {
-		in.Warnings = append(in.Warnings, fmt.Errorf("%s: %w", in.Name, fault))
-	}
+// inOrder reports whether what a record needs comes before it, so that one reading
+// will do. A session of ours sees to that.
+func (in *Input) inOrder() bool {
+	return in.file == nil || in.Header.IsOurs() && in.Header.Mode&etl.ModeMerged == 0
 }
 
 // newPass reads the file again. Damage is left for the first reading to report.
@@ -127,10 +89,9 @@ func (in *Input) newPass() stacks.Pass {
 
 func (in *Input) read() *event.Event {
 	e := &in.event
-	if in.gatherer != nil {
-		in.gatherer.Add(in.entry.Data)
+	if in.resolver.Read(e, in.entry.Data, in.Header.PointerSize); e.Type.CarriesSchema {
+		in.gather(in.entry.Data)
 	}
-	in.resolver.Read(e, in.entry.Data, in.Header.PointerSize)
 	e.Time, e.Stamp, e.CPU = in.time, in.entry.Stamp, in.entry.Lane
 	if in.Header.Mode&etl.ModeSharedLanes != 0 {
 		e.CPU = event.Unknown

@@ -50,10 +50,14 @@ type owner struct {
 	chunks   uint16
 }
 
+// HoldsSchemas reports whether a Gatherer wants the records of this event.
+func HoldsSchemas(provider etw.GUID, id uint16) bool {
+	return id == ManifestID || provider == mergedSchemas
+}
+
 // Add keeps nothing of the record. It may see one twice.
 func (g *Gatherer) Add(record []byte) {
-	if len(record) > etl.DescriptorAt+2 &&
-		(binary.LittleEndian.Uint16(record[etl.DescriptorAt:]) == ManifestID || etw.GUID(record[etl.ProviderAt:]) == mergedSchemas) {
+	if len(record) > etl.DescriptorAt+2 && HoldsSchemas(etw.GUID(record[etl.ProviderAt:]), binary.LittleEndian.Uint16(record[etl.DescriptorAt:])) {
 		var r etl.Record
 		r.Parse(record)
 		g.add(&r)

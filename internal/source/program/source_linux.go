@@ -21,8 +21,9 @@ type Options struct {
 	Dir      rendezvous.Dir
 	Listener rendezvous.Socket // the source closes it
 	Config   *rendezvous.Config
-	Earliest int64 // the session's first stamp
-	Rebase   int64 // what the session's stamps add to the monotonic clock
+	Earliest int64           // the session's first stamp
+	Rebase   int64           // what the session's stamps add to the monotonic clock
+	Wake     chan<- struct{} // signals that a program has much to read, or has come or gone
 
 	// Inspect returns what looks into events that rules with these stages take.
 	Inspect func(stages []uint32) Inspector
@@ -40,7 +41,6 @@ type Inspector func(record []byte) (keep bool, then func(*session.Output))
 // met every program that wrote before a given instant.
 type Source struct {
 	Options
-	wake   chan struct{}
 	epoll  int
 	poller *os.File
 	done   chan struct{}
@@ -65,7 +65,7 @@ func Open(options Options) (*Source, error) {
 	}
 	s := &Source{
 		Options: options, epoll: epoll, serial: options.Config.Serial,
-		wake: make(chan struct{}, 1), done: make(chan struct{}), answered: make(chan struct{}),
+		done: make(chan struct{}), answered: make(chan struct{}),
 		links: map[rendezvous.Socket]*link{}, met: map[string]bool{}, buffer: make([]byte, rendezvous.MaxMessage),
 	}
 	if err = unix.SetNonblock(epoll, true); err == nil {
@@ -81,9 +81,6 @@ func Open(options Options) (*Source, error) {
 	return s, nil
 }
 
-// Wake signals that a program has much to read, or has come or gone.
-func (s *Source) Wake() <-chan struct{} { return s.wake }
-
 func (s *Source) watch(socket rendezvous.Socket) error {
 	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(socket)}
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, int(socket), &event))
@@ -97,7 +94,7 @@ func (s *Source) serve() {
 			more = s.answer()
 			s.mu.Unlock()
 			select {
-			case s.wake <- struct{}{}:
+			case s.Wake <- struct{}{}:
 			default:
 			}
 		}

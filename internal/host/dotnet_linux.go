@@ -1,0 +1,3 @@
+package host
+
+func (h *Host) dotnetFeeds(feedParts) []feed { return nil }

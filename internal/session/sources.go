@@ -1,0 +1,22 @@
+package session
+
+// Sources are several as one.
+type Sources []Source
+
+// Collect implements Source.
+func (all Sources) Collect(now int64, out *Output, streams []Stream) (_ []Stream, complete int64) {
+	complete = now
+	for _, source := range all {
+		var until int64
+		streams, until = source.Collect(now, out, streams)
+		complete = min(complete, until)
+	}
+	return streams, complete
+}
+
+// Close implements Source.
+func (all Sources) Close(out *Output) {
+	for _, source := range all {
+		source.Close(out)
+	}
+}

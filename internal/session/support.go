@@ -1,0 +1,184 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"container/list"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/etw/etw/internal/format/etl"
+)
+
+// Support is the records that later ones need to be understood: schemas, symbols,
+// and the processes that exist. A sink repeats them wherever its reader does not get
+// the session from the start. The zero value is ready, and safe for concurrent use.
+type Support struct {
+	mu            sync.Mutex
+	owners        map[uint32]map[string]*list.Element
+	current, past list.List // of *supportItem, oldest first
+	size          int
+	pastSize      int
+}
+
+// A Key names an item of support. Its owner is a process, or etl.NoID for the session.
+type Key struct {
+	Owner uint32
+	Name  string
+}
+
+type supportItem struct {
+	Key
+	since, until int64
+	records      [][]byte
+	size         int
+}
+
+// Beyond these, the oldest items are forgotten; the session's own go last.
+const (
+	maxSupport     = 64 << 20
+	maxPastSupport = 16 << 20
+	itemOverhead   = 200
+)
+
+// Has reports whether the key has an item that has not ended.
+func (s *Support) Has(key Key) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.owners[key.Owner][key.Name] != nil
+}
+
+// Keep takes over records that hold from stamp on, and ends any item under the key.
+// It writes nothing: it is for what the stream has told in other words.
+func (s *Support) Keep(key Key, stamp int64, records ...[]byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.end(key, stamp)
+	item := &supportItem{Key: key, since: stamp, until: math.MaxInt64, records: records, size: itemOverhead + len(key.Name)}
+	for _, record := range records {
+		item.size += len(record)
+	}
+	if s.owners == nil {
+		s.owners = map[uint32]map[string]*list.Element{}
+	}
+	if s.owners[key.Owner] == nil {
+		s.owners[key.Owner] = map[string]*list.Element{}
+	}
+	s.owners[key.Owner][key.Name], s.size = s.current.PushBack(item), s.size+item.size
+	for s.size > maxSupport {
+		oldest := s.current.Front()
+		for e := oldest; e != nil; e = e.Next() {
+			if e.Value.(*supportItem).Owner != etl.NoID {
+				oldest = e
+				break
+			}
+		}
+		s.end(oldest.Value.(*supportItem).Key, stamp)
+	}
+}
+
+// End says that no record after stamp needs the item.
+func (s *Support) End(key Key, stamp int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.end(key, stamp)
+}
+
+// EndOwner is End for all of a process's items.
+func (s *Support) EndOwner(pid uint32, stamp int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.owners[pid] {
+		s.end(Key{pid, name}, stamp)
+	}
+}
+
+func (s *Support) end(key Key, stamp int64) {
+	owned := s.owners[key.Owner]
+	if owned[key.Name] == nil {
+		return
+	}
+	item := s.current.Remove(owned[key.Name]).(*supportItem)
+	if delete(owned, key.Name); len(owned) == 0 {
+		delete(s.owners, key.Owner)
+	}
+	item.until, s.size, s.pastSize = stamp, s.size-item.size, s.pastSize+item.size
+	for s.past.PushBack(item); s.pastSize > maxPastSupport; {
+		s.pastSize -= s.past.Remove(s.past.Front()).(*supportItem).size
+	}
+}
+
+// Buffers packs the items that held at some time from from to to, each stamped no
+// earlier than from. The buffers belong to no pool.
+func (s *Support) Buffers(from, to int64, bufferSize int) (buffers []*Buffer) {
+	var b *Buffer
+	for _, item := range s.between(from, to) {
+		stamp := max(from, item.since-1) // or file order would settle a tie with its first use
+		for _, record := range item.records {
+			size := etl.Align(len(record))
+			if size > bufferSize-etl.BufferHeaderSize {
+				continue
+			}
+			if b == nil || len(b.Data)+size > bufferSize {
+				b = &Buffer{Data: make([]byte, etl.BufferHeaderSize, bufferSize), Lane: SupportLane, Batch: Batch{First: stamp}}
+				buffers = append(buffers, b)
+			}
+			start := len(b.Data)
+			b.Data, b.Last = b.Data[:start+size], stamp
+			copy(b.Data[start:], record)
+			etl.Transplant(b.Data[start:], stamp, 8)
+		}
+	}
+	return buffers
+}
+
+func (s *Support) between(from, to int64) (items []*supportItem) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range []*list.List{&s.past, &s.current} {
+		for e := l.Front(); e != nil; e = e.Next() {
+			if item := e.Value.(*supportItem); item.since <= to && item.until >= from {
+				items = append(items, item)
+			}
+		}
+	}
+	slices.SortStableFunc(items, func(a, b *supportItem) int { return cmp.Compare(a.since, b.since) })
+	return items
+}
+
+// Carry writes records of support, which count as no events, and keeps them. Call it
+// before reserving the first record that needs them, with that record's stamp.
+func (o *Output) Carry(key Key, stamp int64, records ...[]byte) {
+	o.Support.Keep(key, stamp, records...)
+	for _, record := range records {
+		if !o.Aside(stamp, record) && len(record) <= o.MaxRecord() && o.owedSize < maxPastSupport {
+			o.owed, o.owedSize = append(o.owed, bytes.Clone(record)), o.owedSize+len(record)
+		}
+	}
+}
+
+// Aside writes a copy of a record that counts as no event, at stamp, if there is room.
+func (o *Output) Aside(stamp int64, record []byte) bool {
+	room, _ := o.Reserve(stamp, len(record))
+	if room == nil {
+		return false
+	}
+	clear(room[copy(room, record):etl.Align(len(record))])
+	etl.Transplant(room, stamp, 8)
+	o.Commit(stamp, len(record))
+	o.reserved.events--
+	return true
+}
+
+// MaxRecord is the size of the largest record that the session's buffers take.
+func (o *Output) MaxRecord() int {
+	return min(etl.MaxRecordSize, o.pool.header.BufferSize-etl.BufferHeaderSize)
+}
+
+// payOwed writes the support that found every buffer full.
+func (o *Output) payOwed(stamp int64) {
+	for len(o.owed) > 0 && o.Aside(stamp, o.owed[0]) {
+		o.owed, o.owedSize = o.owed[1:], o.owedSize-len(o.owed[0])
+	}
+}
