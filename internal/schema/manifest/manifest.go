@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/textfile"
@@ -15,27 +16,41 @@ import (
 // It refuses only what leaves events unidentified. A field that makes no sense ends
 // the decoding of its own events, and a name that is not defined has no value.
 func Parse(data []byte) ([]*schema.Provider, error) {
-	if len(data) > schema.MaxFileSize {
-		return nil, &schema.SyntaxError{Line: 1, Reason: fmt.Sprintf("the manifest is larger than %d MB", schema.MaxFileSize>>20)}
-	}
-	root, err := readXML(textfile.Decode(data))
+	d, err := readDocument(data)
 	if err != nil {
 		return nil, err
 	}
-	path, ok := providerPaths[root.name]
-	if !ok {
-		return nil, root.fault("<%.80s> does not start an instrumentation manifest", root.name)
-	}
 	var providers []*schema.Provider
-	strings := readStringTable(root)
-	for e := range root.all(path...) {
-		converted, err := convertProvider(e, strings)
-		if err != nil {
-			return nil, err
+	for _, e := range d.providers {
+		c := convertProvider(e, d.strings)
+		if providers = append(providers, c.schemas(e)...); c.err != nil {
+			return nil, c.err
 		}
-		providers = append(providers, converted...)
 	}
 	return providers, nil
+}
+
+// A document is a manifest's tree.
+type document struct {
+	root      *element
+	providers []*element
+	strings   stringTable
+	repairs   []Fault
+}
+
+func readDocument(data []byte) (d document, err error) {
+	if len(data) > schema.MaxFileSize {
+		return d, &schema.SyntaxError{Line: 1, Reason: fmt.Sprintf("the manifest is larger than %d MB", schema.MaxFileSize>>20)}
+	}
+	if d.root, d.repairs, err = readXML(textfile.Decode(data)); err != nil {
+		return d, err
+	}
+	path, ok := providerPaths[d.root.name]
+	if !ok {
+		return d, d.root.fault("<%.80s> does not start an instrumentation manifest", d.root.name)
+	}
+	d.providers, d.strings = slices.Collect(d.root.all(path...)), readStringTable(d.root)
+	return d, nil
 }
 
 // providerPaths lead from each kind of root to the providers of events, and not to those of counters.
@@ -44,5 +59,4 @@ var providerPaths = map[string][]string{
 	"assembly":                {"instrumentation", "events", "provider"},
 	"instrumentation":         {"events", "provider"},
 	"events":                  {"provider"},
-	"provider":                {},
 }

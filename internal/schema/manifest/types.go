@@ -6,7 +6,7 @@ import (
 	"github.com/etw/etw/internal/schema"
 )
 
-// An inType has its name in a manifest, in lower case, and its number in a compiled
+// An inType has its name in a manifest, and its number in a compiled
 // manifest and in TDH, which is Windows' decoder. Some imply an out-type.
 type inType struct {
 	name   string
@@ -16,43 +16,43 @@ type inType struct {
 }
 
 var inTypes = []inType{
-	{"unicodestring", 1, schema.InUTF16, 0},
-	{"ansistring", 2, schema.InString, 0},
-	{"int8", 3, schema.InInt8, 0},
-	{"uint8", 4, schema.InUint8, 0},
-	{"int16", 5, schema.InInt16, 0},
-	{"uint16", 6, schema.InUint16, 0},
-	{"int32", 7, schema.InInt32, 0},
-	{"uint32", 8, schema.InUint32, 0},
-	{"int64", 9, schema.InInt64, 0},
-	{"uint64", 10, schema.InUint64, 0},
-	{"float", 11, schema.InFloat32, 0},
-	{"double", 12, schema.InFloat64, 0},
-	{"boolean", 13, schema.InBool32, 0},
-	{"binary", 14, schema.InBinary, 0},
-	{"guid", 15, schema.InGUID, 0},
-	{"pointer", 16, schema.InPointer, 0},
-	{"filetime", 17, schema.InFileTime, 0},
-	{"systemtime", 18, schema.InSystemTime, 0},
-	{"sid", 19, schema.InSID, 0},
-	{"hexint32", 20, schema.InHex32, 0},
-	{"hexint64", 21, schema.InHex64, 0},
-	{"countedunicodestring", 22, schema.InCountedUTF16, 0},
-	{"countedansistring", 23, schema.InCountedString, 0},
-	{"countedbinary", 25, schema.InCountedBinary, 0},
+	{"UnicodeString", 1, schema.InUTF16, 0},
+	{"AnsiString", 2, schema.InString, 0},
+	{"Int8", 3, schema.InInt8, 0},
+	{"UInt8", 4, schema.InUint8, 0},
+	{"Int16", 5, schema.InInt16, 0},
+	{"UInt16", 6, schema.InUint16, 0},
+	{"Int32", 7, schema.InInt32, 0},
+	{"UInt32", 8, schema.InUint32, 0},
+	{"Int64", 9, schema.InInt64, 0},
+	{"UInt64", 10, schema.InUint64, 0},
+	{"Float", 11, schema.InFloat32, 0},
+	{"Double", 12, schema.InFloat64, 0},
+	{"Boolean", 13, schema.InBool32, 0},
+	{"Binary", 14, schema.InBinary, 0},
+	{"GUID", 15, schema.InGUID, 0},
+	{"Pointer", 16, schema.InPointer, 0},
+	{"FILETIME", 17, schema.InFileTime, 0},
+	{"SYSTEMTIME", 18, schema.InSystemTime, 0},
+	{"SID", 19, schema.InSID, 0},
+	{"HexInt32", 20, schema.InHex32, 0},
+	{"HexInt64", 21, schema.InHex64, 0},
+	{"CountedUnicodeString", 22, schema.InCountedUTF16, 0},
+	{"CountedAnsiString", 23, schema.InCountedString, 0},
+	{"CountedBinary", 25, schema.InCountedBinary, 0},
 
 	// These are MOF's. They reach manifests that tools rebuild from what TDH says.
-	{"countedstring", 300, schema.InCountedUTF16, 0},
-	{"countedansistring", 301, schema.InCountedString, 0},
-	{"reversedcountedstring", 302, schema.InBigCountedUTF16, 0},
-	{"reversedcountedansistring", 303, schema.InBigCountedString, 0},
-	{"nonnullterminatedstring", 304, schema.InRestUTF16, 0},
-	{"nonnullterminatedansistring", 305, schema.InRestString, 0},
-	{"unicodechar", 306, schema.InUint16, schema.OutString},
-	{"ansichar", 307, schema.InUint8, schema.OutString},
-	{"sizet", 308, schema.InSize, 0},
-	{"hexdump", 309, schema.InLongCountedBinary, 0},
-	{"wbemsid", 310, schema.InTokenSID, 0},
+	{"CountedString", 300, schema.InCountedUTF16, 0},
+	{"CountedAnsiString", 301, schema.InCountedString, 0},
+	{"ReversedCountedString", 302, schema.InBigCountedUTF16, 0},
+	{"ReversedCountedAnsiString", 303, schema.InBigCountedString, 0},
+	{"NonNullTerminatedString", 304, schema.InRestUTF16, 0},
+	{"NonNullTerminatedAnsiString", 305, schema.InRestString, 0},
+	{"UnicodeChar", 306, schema.InUint16, schema.OutString},
+	{"AnsiChar", 307, schema.InUint8, schema.OutString},
+	{"SizeT", 308, schema.InSize, 0},
+	{"HexDump", 309, schema.InLongCountedBinary, 0},
+	{"WBEMSID", 310, schema.InTokenSID, 0},
 }
 
 type outType struct {
@@ -84,8 +84,19 @@ var outTypes = []outType{
 	{"codepointer", 37, schema.OutHex},
 }
 
+// inTypeName drops any prefix, and corrects the case of a name that it knows.
+func inTypeName(name string) string {
+	name = localName(name)
+	for i := range inTypes {
+		if len(name) == len(inTypes[i].name) && strings.EqualFold(name, inTypes[i].name) {
+			return inTypes[i].name
+		}
+	}
+	return name
+}
+
 func typesByName(inName, outName string) (schema.InType, schema.OutType) {
-	inName, outName = strings.ToLower(localName(inName)), strings.ToLower(localName(outName))
+	inName, outName = inTypeName(inName), strings.ToLower(localName(outName))
 	return findTypes(func(t *inType) bool { return t.name == inName }, func(t *outType) bool { return t.name == outName })
 }
 

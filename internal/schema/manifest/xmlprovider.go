@@ -22,12 +22,12 @@ type converter struct {
 	templates                        map[string][]schema.Field
 }
 
-func convertProvider(e *element, table stringTable) ([]*schema.Provider, error) {
+func convertProvider(e *element, table stringTable) *converter {
 	guid, err := etw.ParseGUID(e.get("guid"))
+	c := &converter{provider: &schema.Provider{Name: cmp.Or(e.get("name"), guid.String()), GUID: guid}, strings: table}
 	if err != nil {
-		return nil, e.fault("the guid of provider %.80q is %.80q, which is not a GUID", e.get("name"), e.get("guid"))
+		c.fail(e.fault("the guid of provider %.80q is %.80q, which is not a GUID", e.get("name"), e.get("guid")))
 	}
-	c := converter{provider: &schema.Provider{Name: cmp.Or(e.get("name"), guid.String()), GUID: guid}, strings: table}
 	c.readNames(e)
 	c.readChannels(e)
 	c.readMaps(e)
@@ -38,11 +38,14 @@ func convertProvider(e *element, table stringTable) ([]*schema.Provider, error) 
 		}
 		c.provider.Events = append(c.provider.Events, c.event(event))
 	}
-	providers := []*schema.Provider{c.provider}
-	if e.get("source") == "Wbem" {
-		providers = c.classes(e)
+	return c
+}
+
+func (c *converter) schemas(provider *element) []*schema.Provider {
+	if provider.get("source") == "Wbem" {
+		return c.classes(provider)
 	}
-	return providers, c.err
+	return []*schema.Provider{c.provider}
 }
 
 func (c *converter) readNames(provider *element) {

@@ -36,8 +36,16 @@ func cultureRank(resources *element) int {
 // message returns the text that e's message attribute has or refers to, if any.
 func (t stringTable) message(e *element) string {
 	text := e.get("message")
-	if !strings.HasPrefix(text, "$(") || !strings.HasSuffix(text, ")") {
-		return text
+	if id, refers := stringID(text); refers {
+		return t[id]
 	}
-	return t[strings.TrimPrefix(text[2:len(text)-1], "string.")]
+	return text
+}
+
+// stringID reads a reference to the string table.
+func stringID(text string) (id string, refers bool) {
+	if !strings.HasPrefix(text, "$(") || !strings.HasSuffix(text, ")") {
+		return "", false
+	}
+	return strings.TrimPrefix(text[2:len(text)-1], "string."), true
 }

@@ -68,12 +68,18 @@ type xmlReader struct {
 	line  int
 	nodes int
 
+	repairs    []Fault
 	attributes []attribute // scratch space
 }
 
-// readXML returns the root element.
-func readXML(text string) (*element, error) {
+// readXML returns the root element, and what had to be repaired even if there is none.
+func readXML(text string) (root *element, repairs []Fault, err error) {
 	r := xmlReader{rest: text, line: 1}
+	root, err = r.document()
+	return root, r.repairs, err
+}
+
+func (r *xmlReader) document() (*element, error) {
 	if r.skipSpace(); !strings.HasPrefix(r.rest, "<") {
 		return nil, r.fault("this is not XML")
 	}
@@ -83,6 +89,8 @@ func readXML(text string) (*element, error) {
 		return nil, err
 	case len(document.children) == 0:
 		return nil, r.fault("there is no XML element")
+	case document.children[0].name == "provider":
+		return r.wrap(document.children), nil
 	case len(document.children) > 1:
 		return nil, document.children[1].fault("<%.80s> follows the root element", document.children[1].name)
 	}
@@ -95,6 +103,9 @@ func (r *xmlReader) content(parent *element, depth int) (err error) {
 		_, found := r.until("<")
 		switch {
 		case !found && depth == 0:
+			return nil
+		case !found && depth == 1 && parent.name == "provider":
+			r.repair(parent.line, "<provider> is never closed", "add </provider> at the end")
 			return nil
 		case !found:
 			return parent.fault("<%.80s> is never closed", parent.name)
@@ -164,12 +175,8 @@ func (r *xmlReader) attributeValue() (value string, ok bool) {
 	if r.skipSpace(); !r.accept("=") {
 		return "", false
 	}
-	if r.skipSpace(); r.accept(`"`) {
-		return r.until(`"`)
-	} else if r.accept("'") {
-		return r.until("'")
-	}
-	return "", false
+	r.skipSpace()
+	return r.quoted()
 }
 
 func (r *xmlReader) endTag(open *element, depth int) error {
@@ -216,20 +223,31 @@ func (r *xmlReader) accept(text string) (found bool) {
 }
 
 func (r *xmlReader) skipSpace() {
-	for ; r.rest != "" && r.rest[0] <= ' '; r.rest = r.rest[1:] {
+	for r.rest != "" {
+		size := 1
 		if r.rest[0] == '\n' {
 			r.line++
+		} else if r.rest[0] > ' ' {
+			if size = oddSpace(r.rest); size == 0 {
+				return
+			}
+			r.repair(r.line, "there is a no-break or invisible space", "retype it as a plain one")
 		}
+		r.rest = r.rest[size:]
 	}
 }
 
 func (r *xmlReader) name() (name string) {
-	length := 0
-	for length < len(r.rest) && isNameByte(r.rest[length]) {
-		length++
-	}
+	length := nameLength(r.rest)
 	name, r.rest = r.rest[:length], r.rest[length:]
 	return name
+}
+
+func nameLength(text string) (length int) {
+	for length < len(text) && isNameByte(text[length]) && oddSpace(text[length:]) == 0 {
+		length++
+	}
+	return length
 }
 
 func isNameByte(b byte) bool {

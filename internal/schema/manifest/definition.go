@@ -1,0 +1,137 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+// A Definition is all that a manifest says of one provider: what decoding needs, and
+// the names that listings and generated code need besides.
+type Definition struct {
+	*schema.Provider
+	Schemas      []*schema.Provider // for decoding: Provider, or its classes if it was exported from MOF
+	Symbol       string
+	Declarations []Declaration // one for each of Events
+	Maps         []NamedMap
+
+	// The provider's own, in the manifest's order.
+	LevelList, TaskList, OpcodeList, KeywordList, ChannelList []Constant
+
+	element *element
+	strings stringTable
+}
+
+// A Constant is a named value. Its symbol, for code, may be empty.
+type Constant struct {
+	Name, Symbol string
+	Value        uint64
+}
+
+// A Declaration is an event as code writes it.
+type Declaration struct {
+	*schema.Event
+	Descriptor       etw.Descriptor
+	Symbol, Template string
+	TaskName         string
+	Line             int
+}
+
+// A NamedMap is a map that fields can refer to. The names of its entries are their labels.
+type NamedMap struct {
+	*schema.Map
+	Name, Symbol string
+	Values       []Constant
+}
+
+// Read is [Parse] for those who need whole definitions.
+func Read(data []byte) ([]*Definition, error) {
+	d, err := readDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	return d.definitions()
+}
+
+func (d *document) definitions() (all []*Definition, err error) {
+	for _, e := range d.providers {
+		c := convertProvider(e, d.strings)
+		schemas := c.schemas(e)
+		if c.err != nil {
+			return nil, c.err
+		}
+		all = append(all, c.definition(e, schemas))
+	}
+	return all, nil
+}
+
+func (c *converter) definition(provider *element, schemas []*schema.Provider) *Definition {
+	d := &Definition{
+		Provider: c.provider, Schemas: schemas, Symbol: provider.get("symbol"), element: provider, strings: c.strings,
+		LevelList: constants(provider, "value", "levels", "level"), TaskList: constants(provider, "value", "tasks", "task"),
+		OpcodeList:  slices.Concat(constants(provider, "value", "opcodes", "opcode"), constants(provider, "value", "tasks", "task", "opcodes", "opcode")),
+		KeywordList: constants(provider, "mask", "keywords", "keyword"), ChannelList: numberChannels(provider),
+	}
+	channels := d.Channels()
+	for e := range provider.all("events", "event") {
+		event := &d.Events[len(d.Declarations)]
+		d.Declarations = append(d.Declarations, Declaration{
+			Event: event, Symbol: cmp.Or(e.get("symbol"), e.get("name")), Template: e.get("template"), TaskName: localName(e.get("task")), Line: e.line,
+			Descriptor: etw.Descriptor{
+				ID: event.ID, Version: event.Version, Channel: cmp.Or(channels[event.Channel], standardChannels[strings.ToLower(localName(event.Channel))]),
+				Level: event.Level, Opcode: event.Opcode, Task: event.Task, Keywords: event.Keywords,
+			},
+		})
+	}
+	for e := range provider.all("maps", "*") {
+		if m := c.maps[e.get("name")]; m != nil {
+			named := NamedMap{Map: m, Name: e.get("name"), Symbol: e.get("symbol")}
+			for entry := range e.all("map") {
+				named.Values = append(named.Values, Constant{c.strings.message(entry), entry.get("symbol"), c.mapValue(entry)})
+			}
+			d.Maps = append(d.Maps, named)
+		}
+	}
+	return d
+}
+
+func constants(parent *element, attribute string, path ...string) (list []Constant) {
+	for e := range parent.all(path...) {
+		value, _ := parseNumber(e.get(attribute), 64)
+		list = append(list, Constant{e.get("name"), e.get("symbol"), value})
+	}
+	return list
+}
+
+var standardChannels = map[string]uint8{"traceclassic": 0, "system": 8, "application": 9, "security": 10, "tracelogging": 11, "providermetadata": 12}
+
+// numberChannels gives those with no value the free ones from 16 on, as the message compiler does.
+func numberChannels(provider *element) []Constant {
+	list, taken, next := constants(provider, "value", "channels", "*"), map[uint64]bool{}, uint64(16)
+	for _, channel := range list {
+		taken[channel.Value] = true
+	}
+	for i := range list {
+		if number, standard := standardChannels[strings.ToLower(list[i].Name)]; list[i].Value == 0 && standard {
+			list[i].Value = uint64(number)
+		} else if list[i].Value == 0 {
+			for taken[next] {
+				next++
+			}
+			list[i].Value, taken[next] = next, true
+		}
+	}
+	return list
+}
+
+// Channels returns the channels' numbers by name.
+func (d *Definition) Channels() map[string]uint8 {
+	numbers := map[string]uint8{}
+	for _, channel := range slices.Backward(d.ChannelList) {
+		numbers[channel.Name] = uint8(channel.Value)
+	}
+	return numbers
+}
