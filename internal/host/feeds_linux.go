@@ -3,6 +3,7 @@ package host
 import (
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/symbolize"
 )
 
 // A feed is a source other than the programs that write to shared memory.
@@ -19,6 +20,7 @@ type feedParts struct {
 	earliest int64           // the session's first stamp
 	rebase   int64           // what its stamps add to the monotonic clock
 	wake     chan<- struct{} // there is much to collect; never wait on it
+	namer    *symbolize.Namer
 }
 
 // openFeeds makes feeds that do nothing until they are applied.

@@ -18,6 +18,7 @@ import (
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/sink"
 	"github.com/etw/etw/internal/source/program"
+	"github.com/etw/etw/internal/symbolize"
 )
 
 // A Host is a running session, and safe for concurrent use.
@@ -29,6 +30,7 @@ type Host struct {
 
 	source   *program.Source
 	feeds    []feed
+	namer    *symbolize.Namer
 	session  *session.Session
 	pool     *session.Pool
 	ledger   session.Ledger
@@ -155,10 +157,12 @@ func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err er
 		parts.Tap = h.live
 	}
 
+	parts.Clock = func() int64 { return goruntime.Now() + rebase }
+	h.namer = symbolize.New(parts.Clock, h.RealTime)
 	wake := make(chan struct{}, 1)
 	h.source, err = program.Open(program.Options{
-		Wake: wake,
-		Dir:  h.dir, Listener: h.presence.Events, Config: wanted, Earliest: header.StartStamp, Rebase: rebase,
+		Wake: wake, Namer: h.namer,
+		Dir: h.dir, Listener: h.presence.Events, Config: wanted, Earliest: header.StartStamp, Rebase: rebase,
 		Inspect: h.stages.inspector, Registered: h.findings.registered, Warn: h.findings.warn,
 	})
 	if err != nil {
@@ -167,13 +171,12 @@ func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err er
 		}
 		return err
 	}
-	h.openFeeds(feedParts{earliest: header.StartStamp, rebase: rebase, wake: wake})
+	h.openFeeds(feedParts{earliest: header.StartStamp, rebase: rebase, wake: wake, namer: h.namer})
 	sources := session.Sources{h.source}
 	for _, f := range h.feeds {
 		sources = append(sources, f)
 	}
-	parts.Source, parts.Wake, parts.Pool = sources, wake, h.pool
-	parts.Clock = func() int64 { return goruntime.Now() + rebase }
+	parts.Source, parts.Wake, parts.Pool = append(sources, h.namer), wake, h.pool
 	h.session = session.Start(parts)
 	h.tuneParts(h.settings)
 	return nil
@@ -197,6 +200,7 @@ func (h *Host) act(trigger *stage, out *session.Output) {
 	case h.triggered.Load():
 	case trigger.purpose == stops:
 		h.triggered.Store(true)
+		h.namer.Settle(out)
 		out.Shut() // or a ring would overwrite the event before the session had stopped
 		go h.stop("an event matched " + trigger.spec)
 	case h.recorder != nil:

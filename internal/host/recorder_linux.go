@@ -44,8 +44,13 @@ func newRecorder(h *Host, header etl.LogHeader, naming sink.Naming) (*recorder, 
 
 // snapshot returns nil if the session has stopped.
 func (r *recorder) snapshot() (image []byte) {
-	r.host.session.Do(func(out *session.Output) { image = r.Snapshot(out.Unsealed(), goruntime.Now()) })
+	r.host.session.Do(func(out *session.Output) { image = r.copy(out) })
 	return image
+}
+
+func (r *recorder) copy(out *session.Output) []byte {
+	r.host.namer.Settle(out)
+	return r.Snapshot(out.Unsealed(), goruntime.Now())
 }
 
 func (r *recorder) save(image []byte) error {
@@ -73,7 +78,7 @@ func (r *recorder) trigger(out *session.Output) {
 		return
 	}
 	r.underWay, r.owed = r.underWay+1, false
-	image := r.Snapshot(out.Unsealed(), goruntime.Now())
+	image := r.copy(out)
 	previous, done := r.lastSave, make(chan struct{})
 	r.lastSave = done
 	r.saves.Go(func() {

@@ -126,7 +126,7 @@ func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {
 		addresses[i] = frame.Address
 		if at := (addressIn{pid, frame.Address}); m.symbols[at].Module != frame.Module || m.symbols[at].Function != frame.Function {
 			m.symbols[at] = frame
-			records = append(records, notes.SymbolAt(stamp, uint32(pid), frame.Address, frame.Module, frame.Function))
+			records = append(records, notes.SymbolAt(stamp, uint32(pid), frame.Address, frame.Module, notes.Place{Function: frame.Function}))
 		}
 	}
 	if slices.Equal(addresses, e.Record.AppendStack(nil)) {

@@ -3,6 +3,7 @@ package notes
 import (
 	"encoding/binary"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/format/etl"
@@ -60,8 +61,49 @@ func ProcessNamed(stamp int64, pid, parent uint32, name string) []byte {
 // CutHere returns the Cut record.
 func CutHere(stamp int64) []byte { return record(Cut, etw.Descriptor{}, nil, stamp, etl.NoID, nil) }
 
-// SymbolAt returns the record that names an address.
-func SymbolAt(stamp int64, pid uint32, address uint64, module, function string) []byte {
-	fields := []schema.Field{{Name: "address", In: schema.InHex64}, counted("module"), counted("function")}
-	return record(Symbol, etw.Descriptor{}, fields, stamp, pid, appendCounted(appendCounted(le.AppendUint64(nil, address), module), function))
+// A Place is where an address is in the source. Any part may be unknown.
+type Place struct {
+	Function, File string
+	Line           int
+}
+
+var (
+	placeFields  = []schema.Field{counted("function"), counted("file"), {Name: "line", In: schema.InUint32}}
+	symbolFields = slices.Concat([]schema.Field{{Name: "address", In: schema.InHex64}, counted("module")}, placeFields)
+	inlineFields = append(slices.Clip(symbolFields), schema.Field{Name: "inlined_in", In: schema.InStruct, Shape: schema.CountedArray, Members: placeFields})
+)
+
+// SymbolAt returns the record that names an address: of the kernel's if the process is
+// etl.NoID. Code that was inlined has several places, innermost first.
+func SymbolAt(stamp int64, pid uint32, address uint64, module string, places ...Place) []byte {
+	const fitsAnyBuffer = 3 << 10
+	payload := appendCounted(le.AppendUint64(nil, address), clip(module, 256))
+	switch len(places) {
+	case 0:
+		return record(Symbol, etw.Descriptor{}, symbolFields, stamp, pid, appendPlace(payload, Place{}))
+	case 1:
+		return record(Symbol, etw.Descriptor{}, symbolFields, stamp, pid, appendPlace(payload, places[0]))
+	}
+	whole := le.AppendUint16(appendPlace(payload, places[0]), uint16(len(places)-1))
+	for _, outer := range places[1:] {
+		whole = appendPlace(whole, outer)
+	}
+	if len(whole) > fitsAnyBuffer {
+		return SymbolAt(stamp, pid, address, module, places[1:]...)
+	}
+	return record(Symbol, etw.Descriptor{}, inlineFields, stamp, pid, whole)
+}
+
+func appendPlace(dst []byte, p Place) []byte {
+	return le.AppendUint32(appendCounted(appendCounted(dst, clip(p.Function, 2<<10)), clip(p.File, 512)), uint32(p.Line))
+}
+
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	for size > 0 && !utf8.RuneStart(text[size]) {
+		size--
+	}
+	return text[:size]
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/etw/etw/internal/goruntime"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/symbolize"
 )
 
 // Options describe a source.
@@ -24,6 +25,7 @@ type Options struct {
 	Earliest int64           // the session's first stamp
 	Rebase   int64           // what the session's stamps add to the monotonic clock
 	Wake     chan<- struct{} // signals that a program has much to read, or has come or gone
+	Namer    *symbolize.Namer
 
 	// Inspect returns what looks into events that rules with these stages take.
 	Inspect func(stages []uint32) Inspector

@@ -1,0 +1,162 @@
+package symbolize
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/etw/etw/internal/session"
+)
+
+const (
+	// grace is how long after a process's end other sources may still speak of it.
+	grace    = int64(3 * time.Second)
+	maxEnded = 1 << 12
+	// settleWithin bounds the wait for files, whose file system may never answer.
+	settleWithin = 5 * time.Second
+)
+
+// postpone keeps an address whose file is being read, or whose method may be told of later.
+func (n *Namer) postpone(p *process, address uint64, u use) {
+	if n.unnamed >= maxUnnamed {
+		n.giveUp()
+	}
+	if n.unnamed < maxUnnamed {
+		p.unnamed[address], n.waiting[p] = u, true
+		p.loading = p.loading || u.mapping != nil && u.mapping.image != nil
+		p.generated = p.generated || u.mapping != nil && !u.mapping.isBinary()
+		n.unnamed++
+	}
+}
+
+// giveUp makes room. A stack walked through code without frame pointers is mostly
+// addresses that are in no mapping, so those go first.
+func (n *Namer) giveUp() {
+	for p := range n.waiting {
+		for address, u := range p.unnamed {
+			if u.mapping == nil {
+				n.drop(p, address)
+			}
+		}
+	}
+	for p := range n.waiting {
+		for address := range p.unnamed {
+			if n.unnamed <= maxUnnamed*3/4 {
+				return
+			}
+			n.drop(p, address)
+			n.reconsider(p)
+		}
+	}
+}
+
+func (n *Namer) drop(p *process, address uint64) {
+	n.unnamed--
+	if delete(p.unnamed, address); len(p.unnamed) == 0 {
+		delete(n.waiting, p)
+	}
+}
+
+// Collect implements session.Source: it writes the names that have come since the last round.
+func (n *Namer) Collect(now int64, out *session.Output, streams []session.Stream) ([]session.Stream, int64) {
+	for p := range n.waiting {
+		p.followPerfMap(now, false)
+	}
+	n.catchUp(out)
+	for len(n.ended) > 0 && (now-n.ended[0].until > grace && !n.ended[0].loading || len(n.ended) > maxEnded) {
+		n.forget(out, n.ended[0])
+		n.ended[0], n.ended = nil, n.ended[1:]
+	}
+	n.sweep(now)
+	return streams, now
+}
+
+func (n *Namer) catchUp(out *session.Output) {
+	type late struct {
+		use
+		process *process
+		address uint64
+		record  []byte
+	}
+	var found []late
+	for p := range n.waiting {
+		if p.takePerfMap(); !p.loading && !p.learned {
+			continue
+		}
+		p.loading, p.learned = false, false
+		for address, u := range p.unnamed {
+			if u.mapping == nil {
+				u.mapping = p.mappingAt(address)
+			}
+			loading := u.mapping != nil && n.load(p, u.mapping)
+			if record := n.describe(p, address, u); record != nil {
+				found = append(found, late{u, p, address, record})
+				n.drop(p, address)
+			} else {
+				p.unnamed[address], p.loading = u, p.loading || loading
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b late) int { return cmp.Compare(a.stamp, b.stamp) })
+	for _, l := range found {
+		n.write(out, l.process, l.address, l.use, l.stamp-1, l.record)
+	}
+}
+
+// Settle waits for the files that are being read, and writes their names. Call it
+// before a trace is saved.
+func (n *Namer) Settle(out *session.Output) {
+	n.catchUp(out)
+	deadline := time.Now().Add(settleWithin)
+	await := func(t *task) {
+		if !t.overdue {
+			select {
+			case <-t.done:
+			case <-time.After(time.Until(deadline)):
+				t.overdue = true
+			}
+		}
+	}
+	for p := range n.waiting {
+		if p.perfMap != nil {
+			await(&p.perfMap.task)
+			p.takePerfMap()
+		}
+		if p.followPerfMap(n.clock(), true); p.perfMap != nil {
+			await(&p.perfMap.task)
+		}
+		for _, u := range p.unnamed {
+			if p.loading && u.mapping != nil && u.mapping.image != nil {
+				await(&u.mapping.image.task)
+			}
+		}
+	}
+	n.catchUp(out)
+}
+
+// Close implements session.Source.
+func (n *Namer) Close(out *session.Output) {
+	n.Settle(out)
+	for _, p := range n.processes {
+		p.release()
+	}
+	for _, p := range n.ended {
+		p.release()
+	}
+}
+
+func (n *Namer) forget(out *session.Output, p *process) {
+	for address := range p.named {
+		out.Support.End(p.key(address), p.until)
+	}
+	for address := range p.unnamed {
+		n.drop(p, address)
+	}
+	if current := n.processes[p.pid]; current == p {
+		delete(n.processes, p.pid)
+	} else if current != nil && current.previous == p {
+		current.previous = nil
+	}
+	p.release()
+	*p, n.latest = process{}, nil // n.noted may point to it for long
+}

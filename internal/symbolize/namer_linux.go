@@ -1,0 +1,197 @@
+package symbolize
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/session"
+)
+
+// A Namer writes a Symbol note for each address that is new to a process. Only the
+// session's goroutine may use it. Files are read elsewhere: a name that is slow to come
+// is written late, with a stamp that puts it before its first use.
+//
+// It is a session.Source, which must come after those that use it.
+type Namer struct {
+	clock   func() int64
+	library *library
+
+	processes map[uint32]*process
+	latest    *process
+	kernel    *process
+	ended     []*process // whose last names may yet come
+	waiting   map[*process]bool
+	serial    uint64
+	swept     int64
+
+	seen     [1 << 12]uint64 // hashes of stacks that need nothing more
+	noted    []noted         // oldest first
+	size     int             // of those, in the session's support
+	unnamed  int
+	patience patience
+	places   []notes.Place
+}
+
+type noted struct {
+	process *process
+	address uint64
+	size    int
+}
+
+// Beyond the first of these the oldest names are forgotten, and noted again if they are used.
+const (
+	maxNotedSize  = 32 << 20
+	notedOverhead = 250
+	maxUnnamed    = 1 << 17
+)
+
+// New returns a Namer for a session with that clock. A live session waits longer for
+// names, as its consumers cannot go back for them.
+func New(clock func() int64, live bool) *Namer {
+	n := &Namer{clock: clock, library: newLibrary(), processes: map[uint32]*process{}, waiting: map[*process]bool{}}
+	if n.patience.most = 10 * time.Millisecond; live {
+		n.patience.most = 500 * time.Millisecond
+	}
+	n.kernel = n.newProcess(etl.NoID, 0)
+	n.kernel.mappings = []*mapping{{Mapping: Mapping{Start: kernelFrom, End: 1<<64 - 1, Offset: kernelFrom}}}
+	return n
+}
+
+// A Leaf says what the innermost frames of a stack are.
+type Leaf bool
+
+// The kinds of leaf.
+const (
+	Called  Leaf = false // return addresses, like the rest
+	Sampled Leaf = true  // where the kernel and the program were interrupted
+)
+
+const kernelFrom = 1 << 63
+
+// Name takes a stack, innermost first. Call it before reserving the stack's event.
+func (n *Namer) Name(out *session.Output, pid uint32, stamp int64, frames []uint64, leaf Leaf) {
+	p := n.processAt(pid, stamp)
+	hash := p.salt ^ n.kernel.salt<<32
+	for _, address := range frames {
+		hash = (hash ^ hash>>29 ^ address) * 0x9e3779b97f4a7c15
+	}
+	if slot := &n.seen[hash>>52]; *slot != hash {
+		*slot = hash
+		n.name(out, p, frames, use{stamp: stamp}, leaf)
+	}
+}
+
+// NameForGood is Name for a stack of return addresses that will recur unannounced.
+func (n *Namer) NameForGood(out *session.Output, pid uint32, stamp int64, frames []uint64) {
+	n.name(out, n.processAt(pid, stamp), frames, use{stamp: stamp, forGood: true}, Called)
+}
+
+// A use is the first time that an address was in a stack.
+type use struct {
+	stamp          int64
+	mapping        *mapping // or nil
+	exact, forGood bool
+}
+
+func (n *Namer) name(out *session.Output, own *process, frames []uint64, u use, leaf Leaf) {
+	for i, address := range frames {
+		p := own
+		if address >= kernelFrom {
+			p = n.kernel
+		}
+		if forGood, ok := p.named[address]; ok {
+			if u.forGood && !forGood {
+				p.named[address] = true
+			}
+			continue
+		}
+		if first, ok := p.unnamed[address]; ok {
+			first.forGood = first.forGood || u.forGood
+			p.unnamed[address] = first
+			continue
+		}
+		u.exact = leaf == Sampled && (i == 0 || frames[i-1] >= kernelFrom && address < kernelFrom)
+		if u.mapping = p.mappingAt(address); u.mapping == nil && n.readMaps(p, u.stamp) {
+			u.mapping = p.mappingAt(address)
+		}
+		if u.mapping != nil && n.load(p, u.mapping) {
+			n.patience.await(u.mapping.image.done)
+		}
+		if record := n.describe(p, address, u); record != nil {
+			n.write(out, p, address, u, u.stamp, record)
+		} else {
+			n.postpone(p, address, u)
+		}
+	}
+}
+
+// describe returns the address's note, or nil if nothing is known of it yet.
+func (n *Namer) describe(p *process, address uint64, u use) []byte {
+	at := address
+	if !u.exact {
+		at-- // within the call
+	}
+	if m, ok := p.methods.find(at, u.stamp); ok {
+		return notes.SymbolAt(u.stamp, p.pid, address, m.Module, notes.Place{Function: m.Name})
+	}
+	if u.mapping == nil {
+		return nil
+	}
+	table := u.mapping.image.table()
+	if table == nil {
+		return nil
+	}
+	var module string
+	if n.places, module = table.lookUp(n.places[:0], at-u.mapping.Start+u.mapping.Offset); module == "" {
+		module = u.mapping.module()
+	}
+	return notes.SymbolAt(u.stamp, p.pid, address, module, n.places...)
+}
+
+func (n *Namer) write(out *session.Output, p *process, address uint64, u use, stamp int64, record []byte) {
+	out.Carry(p.key(address), stamp, record)
+	p.named[address] = u.forGood
+	size := len(record) + notedOverhead
+	for n.noted, n.size = append(n.noted, noted{p, address, size}), n.size+size; n.size > maxNotedSize; {
+		oldest := n.noted[0]
+		n.noted[0], n.noted, n.size = noted{}, n.noted[1:], n.size-oldest.size
+		if forGood, ok := oldest.process.named[oldest.address]; ok && !forGood {
+			out.Support.End(oldest.process.key(oldest.address), max(stamp, n.clock()))
+			delete(oldest.process.named, oldest.address)
+			n.reconsider(oldest.process)
+		}
+	}
+}
+
+// reconsider makes the process's stacks new again.
+func (n *Namer) reconsider(p *process) {
+	n.serial++
+	p.salt = n.serial * 0xd6e8feb86659fd93
+}
+
+func (p *process) key(address uint64) session.Key {
+	name := binary.LittleEndian.AppendUint64(append(make([]byte, 0, 17), '@'), p.serial)
+	return session.Key{Owner: p.pid, Name: string(binary.LittleEndian.AppendUint64(name, address))}
+}
+
+// patience is the time that the session can spare for waiting: a twentieth of all.
+type patience struct {
+	most, left time.Duration
+	since      time.Time
+}
+
+func (p *patience) await(done <-chan struct{}) {
+	start := time.Now()
+	if p.left = min(p.most, p.left+start.Sub(p.since)/20); p.left > p.most/10 {
+		timer := time.NewTimer(p.left)
+		defer timer.Stop()
+		select {
+		case <-done:
+		case <-timer.C:
+		}
+	}
+	p.since = time.Now()
+	p.left -= p.since.Sub(start)
+}

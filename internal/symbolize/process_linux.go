@@ -1,0 +1,203 @@
+package symbolize
+
+import (
+	"errors"
+	"math"
+	"os"
+	"slices"
+	"sort"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A process is one program's address space: an exec begins another.
+type process struct {
+	pid          uint32
+	serial, salt uint64
+	since, until int64
+	previous     *process // with the same id
+	told         int64    // when a program last described itself
+
+	mappings []*mapping // in order, and not overlapping
+	methods  methods
+	exe      *os.File // or nil
+	maps     backoff
+	perfMap  *perfMap // or nil
+
+	named   map[uint64]bool // true if for good
+	unnamed map[uint64]use
+	// Some of those are in a file that is being read; in generated code; perhaps known now.
+	loading, generated, learned bool
+}
+
+const (
+	alive       = math.MaxInt64
+	maxMappings = 1 << 14
+)
+
+func (n *Namer) newProcess(pid uint32, since int64) *process {
+	p := &process{pid: pid, since: since, until: alive, told: math.MinInt64, named: map[uint64]bool{}, unnamed: map[uint64]use{}}
+	n.reconsider(p)
+	p.serial = n.serial
+	return p
+}
+
+// processAt returns what had the id at that time.
+func (n *Namer) processAt(pid uint32, stamp int64) *process {
+	p := n.latest
+	if p == nil || p.pid != pid {
+		if p = n.processes[pid]; p == nil {
+			p = n.newProcess(pid, math.MinInt64)
+			n.processes[pid] = p
+		}
+		n.latest = p
+	}
+	if stamp < p.since && p.previous != nil {
+		return p.previous
+	}
+	return p
+}
+
+// begin starts an address space. Sources keep their own pace, so what a program has
+// said of itself since then stands.
+func (n *Namer) begin(pid uint32, stamp int64) (p *process, fresh bool) {
+	old := n.processes[pid]
+	if old != nil && (old.since >= stamp || old.told >= stamp) {
+		return old, false
+	}
+	p = n.newProcess(pid, stamp)
+	if n.processes[pid], n.latest = p, p; old != nil {
+		n.end(old, stamp)
+		p.previous, old.previous = old, nil
+	}
+	return p, true
+}
+
+func (n *Namer) end(p *process, stamp int64) {
+	if p.until == alive {
+		p.until, n.ended = stamp, append(n.ended, p)
+		p.followPerfMap(stamp, true)
+	}
+}
+
+// Fork says that a process began as a copy of another.
+func (n *Namer) Fork(parent, child uint32, stamp int64) {
+	if parent == child {
+		return
+	}
+	if p, fresh := n.begin(child, stamp); fresh && n.processes[parent] != nil {
+		p.mappings = slices.Clone(n.processAt(parent, stamp).mappings)
+	}
+}
+
+// Exec says that a process began to run another program.
+func (n *Namer) Exec(pid uint32, stamp int64) { n.begin(pid, stamp) }
+
+// Exit says that a process has ended.
+func (n *Namer) Exit(pid uint32, stamp int64) {
+	if p := n.processes[pid]; p != nil && p.since <= stamp && p.told <= stamp {
+		n.end(p, stamp)
+	}
+}
+
+// sweep ends the processes whose end no source told of.
+func (n *Namer) sweep(now int64) {
+	if now-n.swept < int64(10*time.Second) {
+		return
+	}
+	n.swept = now
+	for pid, p := range n.processes {
+		if int32(pid) > 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
+			n.end(p, now)
+		}
+	}
+}
+
+func (p *process) release() {
+	if p.exe != nil {
+		_ = p.exe.Close()
+	}
+}
+
+// Map takes executable memory as the kernel tells of it.
+func (n *Namer) Map(pid uint32, stamp int64, m Mapping) {
+	m.BuildID = slices.Clone(m.BuildID)
+	n.add(n.processAt(pid, stamp), &mapping{Mapping: m, at: n.timeOf(stamp)})
+}
+
+// Describe takes what a user's program says of itself: the text of its /proc/PID/maps, and
+// its executable, which may be nil and which the Namer closes.
+func (n *Namer) Describe(pid, uid uint32, stamp int64, maps []byte, exe *os.File) {
+	p := n.processAt(pid, stamp)
+	if p.until < stamp || p.until == alive && p.told != math.MinInt64 && !sameFile(p.exe, exe) {
+		p, _ = n.begin(pid, stamp)
+	}
+	if p.told = stamp; p.exe == nil {
+		p.exe = exe
+	} else if exe != nil {
+		_ = exe.Close()
+	}
+	for m := range parseMaps(maps) {
+		n.add(p, &mapping{Mapping: m, at: n.timeOf(stamp), claimed: true, claimant: uid})
+	}
+}
+
+func (n *Namer) timeOf(stamp int64) time.Time {
+	return time.Now().Add(time.Duration(stamp - n.clock()))
+}
+
+// add replaces what was at those addresses, unless that is the same.
+func (n *Namer) add(p *process, m *mapping) {
+	if m.End <= m.Start || len(p.mappings) >= maxMappings {
+		return
+	}
+	from := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].End > m.Start })
+	to := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].Start >= m.End })
+	pieces, changed := []*mapping{m}, false
+	for _, old := range p.mappings[from:to] {
+		same := old.continues(&m.Mapping)
+		if same && old.Start <= m.Start && old.End >= m.End && (m.claimed || !old.claimed) {
+			return
+		}
+		if changed = changed || !same; old.Start < m.Start {
+			pieces = slices.Insert(pieces, 0, old.part(old.Start, m.Start))
+		}
+		if old.End > m.End {
+			pieces = append(pieces, old.part(m.End, old.End))
+		}
+	}
+	p.mappings, p.learned = slices.Replace(p.mappings, from, to, pieces...), true
+	if changed {
+		n.unname(p, m.Start, m.End)
+	}
+}
+
+// unname sees that addresses are noted again, as other code is there now.
+func (n *Namer) unname(p *process, start, end uint64) {
+	forget := func(address uint64) {
+		if _, ok := p.named[address]; ok {
+			delete(p.named, address)
+			n.reconsider(p)
+		}
+	}
+	if end-start < uint64(len(p.named)) {
+		for address := start; address < end; address++ {
+			forget(address)
+		}
+		return
+	}
+	for address := range p.named {
+		if address >= start && address < end {
+			forget(address)
+		}
+	}
+}
+
+func (p *process) mappingAt(address uint64) *mapping {
+	i := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].End > address })
+	if i == len(p.mappings) || p.mappings[i].Start > address {
+		return nil
+	}
+	return p.mappings[i]
+}
