@@ -1,0 +1,44 @@
+/* As much of windows.h as the instrumentation in a program tends to use. */
+#ifndef ETW_WINDOWS_H
+#define ETW_WINDOWS_H
+
+#include <etw/provider.h>
+#include <wchar.h>
+
+#define CALLBACK
+#define __stdcall
+#define __cdecl
+#define CONST const
+#define FORCEINLINE static inline
+#define DECLSPEC_SELECTANY ETW_SELECTANY
+#ifdef __cplusplus
+#define EXTERN_C extern "C"
+#else
+#define EXTERN_C extern
+#endif
+
+#define NO_ERROR 0
+#define S_OK 0
+#define MAX_PATH 260
+#define TEXT(literal) u##literal
+#define UNREFERENCED_PARAMETER(name) ((void)(name))
+#define ARRAYSIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define _countof(array) ARRAYSIZE(array)
+#define ZeroMemory(memory, size) memset(memory, 0, size)
+#define DEFINE_GUID(name, a, b, c, ...) static const GUID name __attribute__((unused)) = {a, b, c, {__VA_ARGS__}}
+
+static inline int lstrlenW(PCWSTR Text) { return Text ? (int)EtwWideLength(EtwWideFromUtf16(Text)) : 0; }
+
+#if __SIZEOF_WCHAR_T__ == 2
+/* The C library's own would count 32-bit units. */
+static inline size_t EtwShortWcslen(PCWSTR Text) { return EtwWideLength(EtwWideFromUtf16(Text)); }
+#ifdef __cplusplus
+#include <cwchar>
+namespace std {
+using ::EtwShortWcslen;
+}
+#endif
+#define wcslen EtwShortWcslen
+#endif
+
+#endif
