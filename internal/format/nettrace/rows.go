@@ -1,0 +1,177 @@
+package nettrace
+
+import "encoding/binary"
+
+type encoding uint8
+
+const (
+	compressed encoding = iota
+	compressed6
+	plain
+	plain6
+	netperf
+)
+
+// Flags of a compressed row: which parts differ from the row before.
+const (
+	newMetadata = 1 << iota
+	newSequence // and capturing thread, and processor
+	newThread
+	newStackID
+	newActivity // or, in version 6, list of labels
+	newRelated
+	sorted // no later row has an earlier stamp
+	newSize
+
+	allNew = 0xff &^ sorted
+)
+
+// rows walks through a block. A copy goes on from the same place.
+type rows struct {
+	data     []byte
+	at       int // of the next row
+	encoding encoding
+
+	flags                     uint8
+	metadata, sequence, cpu   uint32
+	stack, labels             uint32
+	capturer, thread          uint64
+	stamp                     int64
+	payloadAt, size           int
+	activityAt, relatedAt     int // 0 for none
+	inlineStackAt, inlineSize int // netperf's
+}
+
+func (r *Reader) rowsOf(data []byte) rows {
+	const shortestHeader, isCompressed = 20, 1
+	w := rows{data: data, encoding: netperf}
+	if r.Header.Version == 3 {
+		return w
+	}
+	s := span{rest: data}
+	size, flags := s.u16(), s.u16()
+	if w.at, w.encoding = size, plain; size < shortestHeader {
+		w.at = len(data) + 1
+	}
+	if flags&isCompressed != 0 {
+		w.encoding = compressed
+	}
+	if r.Header.Version >= 6 {
+		w.encoding++
+	}
+	return w
+}
+
+func (w *rows) payload() []byte { return w.data[w.payloadAt : w.payloadAt+w.size] }
+
+// uvarint returns a place beyond data if there is no whole number.
+func uvarint(data []byte, at int) (n uint64, next int) {
+	for shift := uint(0); at < len(data) && shift < 7*binary.MaxVarintLen64; shift += 7 {
+		b := data[at]
+		n |= uint64(b&0x7f) << (shift & 63)
+		if at++; b < 0x80 {
+			return n, at
+		}
+	}
+	return 0, len(data) + 1
+}
+
+// next reads a row. If there is no whole one it reports false, and at stays.
+func (w *rows) next() bool {
+	data, at := w.data, w.at
+	if at >= len(data) {
+		return false
+	} else if w.encoding > compressed6 {
+		return w.nextPlain()
+	}
+	flags := data[at]
+	at++
+	var n uint64
+	if flags&newMetadata != 0 {
+		n, at = uvarint(data, at)
+		w.metadata = uint32(n)
+	}
+	if flags&newSequence != 0 {
+		n, at = uvarint(data, at)
+		w.sequence += uint32(n)
+		w.capturer, at = uvarint(data, at)
+		n, at = uvarint(data, at)
+		w.cpu = uint32(n)
+	}
+	if flags&newThread != 0 {
+		w.thread, at = uvarint(data, at)
+	}
+	if flags&newStackID != 0 {
+		n, at = uvarint(data, at)
+		w.stack = uint32(n)
+	}
+	n, at = uvarint(data, at)
+	w.stamp += int64(n)
+	if flags&(newActivity|newRelated) != 0 {
+		at = w.readActivities(flags, at)
+	}
+	if flags&newSize != 0 {
+		n, at = uvarint(data, at)
+		w.size = int(uint32(n))
+	}
+	if at+w.size > len(data) {
+		return false
+	}
+	w.sequence++
+	w.flags, w.payloadAt, w.at = flags, at, at+w.size
+	return true
+}
+
+func (w *rows) readActivities(flags uint8, at int) int {
+	if w.encoding == compressed6 {
+		if flags&newActivity != 0 {
+			var n uint64
+			n, at = uvarint(w.data, at)
+			w.labels = uint32(n)
+		}
+		return at
+	}
+	if flags&newActivity != 0 {
+		w.activityAt, at = at, at+16
+	}
+	if flags&newRelated != 0 {
+		w.relatedAt, at = at, at+16
+	}
+	return at
+}
+
+func (w *rows) nextPlain() bool {
+	all := span{rest: w.data[w.at:]}
+	size := int(all.u32())
+	s, end := span{rest: all.take(size)}, w.at+4+size
+	here := func() int { return end - len(s.rest) }
+	id := s.u32()
+	if w.metadata, w.flags = id&^(1<<31), allNew; id != w.metadata {
+		w.flags |= sorted
+	}
+	if w.encoding == netperf {
+		w.thread, w.cpu, w.flags = uint64(s.u32()), NoID, allNew|sorted
+	} else {
+		w.sequence, w.thread, w.capturer, w.cpu, w.stack = s.u32(), s.u64(), s.u64(), s.u32(), s.u32()
+	}
+	if w.stamp = int64(s.u64()); w.encoding == plain6 {
+		w.labels = s.u32()
+	} else {
+		w.activityAt, w.relatedAt = here(), here()+16
+		s.take(32)
+	}
+	w.size = int(s.u32())
+	w.payloadAt = here()
+	if s.take(w.size); w.encoding == netperf {
+		w.inlineSize = int(s.u32())
+		w.inlineStackAt = here()
+		s.take(w.inlineSize)
+	}
+	if s.bad {
+		return false
+	}
+	if w.at = end; w.encoding == plain {
+		w.at = min((end+3)&^3, len(w.data))
+	}
+	return true
+}

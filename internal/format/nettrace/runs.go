@@ -1,0 +1,204 @@
+package nettrace
+
+import (
+	"bytes"
+	"math"
+	"unsafe"
+
+	"github.com/etw/etw"
+)
+
+// A block is one of events, some of which have yet to be given out.
+type block struct {
+	data   []byte // nil while it is left in the file
+	offset int64
+	size   int
+	runs   int
+	tables
+}
+
+// A run is rows of a block whose stamps do not fall. One that waits has read its next row.
+type run struct {
+	rows
+	end   int
+	block *block
+	event Event
+}
+
+const runSize = int(unsafe.Sizeof(run{}))
+
+// scan counts a block's loss and queues its runs. It reports whether the block is sound.
+func (r *Reader) scan(data []byte, offset int64) (sound bool) {
+	b := &block{offset: offset, size: len(data), tables: r.tables}
+	w, sound := r.rowsOf(data), true
+	var open *run
+	var capturer uint64
+	var sequence uint32
+	counting, wanted := false, false
+	for fresh, previous, start := uint8(allNew), int64(0), w.at; w.next(); fresh, previous, start = 0, w.stamp, w.at {
+		if flags := w.flags | fresh; flags&(newMetadata|newSequence|sorted) != 0 {
+			if w.encoding == netperf && w.metadata == 0 {
+				id, m := parseOldMetadata(&span{rest: w.payload()})
+				sound, open = r.define(id, m, offset) && sound, nil
+				continue
+			}
+			if flags&newMetadata != 0 {
+				m := b.metadata.get(uint64(w.metadata), offset)
+				sound, wanted = sound && m != nil, m == nil || !m.unwanted
+			}
+			if flags&newSequence != 0 && w.encoding != netperf && (!counting || w.capturer != capturer || w.sequence != sequence+1) {
+				if counting {
+					r.sequences.last[capturer] = sequence
+				}
+				r.sequences.arrive(w.capturer, w.sequence)
+				capturer, counting = w.capturer, true
+			}
+			if flags&sorted != 0 {
+				r.horizon = w.stamp
+			}
+		}
+		if sequence = w.sequence; w.stamp < previous {
+			open = nil
+		}
+		if open == nil {
+			if !wanted {
+				continue
+			}
+			open = r.queue(b, &w, start)
+		}
+		open.end, r.latest = w.at, max(r.latest, w.stamp)
+	}
+	if counting {
+		r.sequences.last[capturer] = sequence
+	}
+	if b.runs > 0 && (r.input.file == nil || r.held < mostLoaded) {
+		b.data, r.held = data, r.held+cap(data)
+	} else {
+		r.spare(data)
+	}
+	return sound && w.at == len(data)
+}
+
+func (r *Reader) queue(b *block, w *rows, start int) (c *run) {
+	if last := len(r.spareRuns) - 1; last >= 0 {
+		c, r.spareRuns = r.spareRuns[last], r.spareRuns[:last]
+	} else {
+		c = new(run)
+	}
+	c.rows, c.block = *w, b
+	c.data = nil
+	b.runs++
+	r.held += runSize
+	r.runs.Push(w.stamp, b.offset+int64(start), c)
+	return c
+}
+
+const mostSpares = 32
+
+func (r *Reader) spare(data []byte) {
+	if len(r.spareBlocks) < mostSpares && cap(data) <= 256<<10 {
+		r.spareBlocks = append(r.spareBlocks, data[:0])
+	}
+}
+
+func (r *Reader) spareData() (data []byte) {
+	if last := len(r.spareBlocks) - 1; last >= 0 {
+		data, r.spareBlocks = r.spareBlocks[last], r.spareBlocks[:last]
+	}
+	return data
+}
+
+// resume makes the earliest run the current one, with its event ready. It stays in the heap.
+func (r *Reader) resume() *run {
+	c := r.runs.Min()
+	if r.current = c; c.data == nil {
+		if !r.load(c.block) {
+			r.retire()
+			return nil
+		}
+		c.data = c.block.data
+		c.resolve(r, allNew)
+	} else {
+		c.resolve(r, c.flags)
+	}
+	if r.until = r.runs.SecondKey(); r.held <= mostHeld {
+		r.until = min(r.until, min(r.horizon, math.MaxInt64-1)+1)
+	}
+	return c
+}
+
+func (r *Reader) load(b *block) bool {
+	if b.data == nil {
+		data := append(r.spareData(), make([]byte, b.size+8)...)[:b.size]
+		if n, err := r.input.file.ReadAt(data, b.offset); n < len(data) {
+			r.report(b.offset, err.Error())
+			return false
+		}
+		b.data, r.held = data, r.held+cap(data)
+	}
+	return true
+}
+
+func (r *Reader) suspend() {
+	r.runs.RekeyMin(r.current.stamp)
+	r.current = nil
+}
+
+func (r *Reader) retire() {
+	c := r.runs.Pop()
+	r.current, r.held = nil, r.held-runSize
+	if c.block.runs--; c.block.runs == 0 {
+		r.held -= cap(c.block.data)
+		r.spare(c.block.data)
+	}
+	if *c = (run{}); len(r.spareRuns) < 32*mostSpares {
+		r.spareRuns = append(r.spareRuns, c)
+	}
+}
+
+// resolve brings the event up to date with the row, in the parts that have changed.
+func (c *run) resolve(r *Reader, changed uint8) {
+	e, b := &c.event, c.block
+	e.Stamp, e.Payload = c.stamp, c.payload()
+	if changed&newMetadata != 0 {
+		if e.Metadata = b.metadata.get(uint64(c.metadata), b.offset); e.Metadata == nil {
+			e.Metadata = &r.unknown
+		}
+	}
+	if changed&newStackID != 0 {
+		if c.encoding != netperf {
+			e.Stack = b.stacks.get(uint64(c.stack), b.offset)
+		} else if data := c.data[c.inlineStackAt:][:c.inlineSize]; e.Stack == nil || !bytes.Equal(data, e.Stack.Addresses) {
+			e.Stack = newStack(data, r.Header.PointerSize)
+		}
+	}
+	if changed&(newSequence|newThread|newActivity|newRelated) != 0 {
+		c.resolveContext(&r.Header)
+	}
+}
+
+func (c *run) resolveContext(h *Header) {
+	e, b := &c.event, c.block
+	e.PID, e.TID, e.CPU = h.PID, uint32(c.thread), c.cpu
+	if h.Version < 6 {
+		if e.Activity, e.Related = c.guidAt(c.activityAt), c.guidAt(c.relatedAt); c.thread != c.capturer {
+			e.CPU = NoID // it is the sampler's
+		}
+		return
+	}
+	e.TID = NoID
+	if t := b.threads.get(c.thread, b.offset); t != nil {
+		e.PID, e.TID = t.pid, t.tid
+	}
+	e.Activity, e.Related = etw.GUID{}, etw.GUID{}
+	if e.Labels = b.labels.get(uint64(c.labels), b.offset); e.Labels != nil {
+		e.Activity, e.Related = e.Labels.activity, e.Labels.related
+	}
+}
+
+func (w *rows) guidAt(at int) (id etw.GUID) {
+	if at != 0 {
+		id = etw.GUID(w.data[at:])
+	}
+	return id
+}

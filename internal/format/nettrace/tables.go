@@ -1,0 +1,198 @@
+package nettrace
+
+// A table holds what rows refer to by id. Rows are given out well after they were
+// read, by when an id may mean something else, so it keeps each meaning with its offset.
+type table[T any] struct {
+	dense  []*definition[T]
+	sparse map[uint64]*definition[T]
+}
+
+type definition[T any] struct {
+	value   *T
+	since   int64
+	earlier *definition[T]
+}
+
+func (t *table[T]) latest(id uint64) *definition[T] {
+	if id < uint64(len(t.dense)) && t.dense[id] != nil {
+		return t.dense[id]
+	}
+	return t.sparse[id]
+}
+
+func (t *table[T]) set(id uint64, value *T, offset int64) {
+	const mostSkipped, mostMeanings = 16, 64
+	d := &definition[T]{value, offset, t.latest(id)}
+	for last, n := d, 0; last != nil; last, n = last.earlier, n+1 {
+		if n == mostMeanings {
+			last.earlier = nil
+		}
+	}
+	if id < uint64(len(t.dense))+mostSkipped {
+		for id >= uint64(len(t.dense)) {
+			t.dense = append(t.dense, nil)
+		}
+		t.dense[id] = d
+		return
+	}
+	if t.sparse == nil {
+		t.sparse = map[uint64]*definition[T]{}
+	}
+	t.sparse[id] = d
+}
+
+// get returns what the id meant at the offset, or nil.
+func (t *table[T]) get(id uint64, offset int64) *T {
+	for d := t.latest(id); d != nil; d = d.earlier {
+		if d.since <= offset {
+			return d.value
+		}
+	}
+	return nil
+}
+
+// tables are replaced, not emptied, as blocks that wait still use them.
+type tables struct {
+	metadata *table[Metadata]
+	stacks   *table[Stack]
+	labels   *table[Labels]
+	threads  *table[thread]
+}
+
+type thread struct{ pid, tid uint32 }
+
+func (r *Reader) define(id uint64, m *Metadata, offset int64) (ok bool) {
+	if m != nil {
+		m.unwanted = r.options.Only != nil && !r.options.Only(m)
+		r.anyWanted = r.anyWanted || !m.unwanted
+		r.tables.metadata.set(id, m, offset)
+	}
+	return m != nil
+}
+
+func (r *Reader) readMetadata(s *span, offset int64) {
+	if r.Header.Version >= 6 {
+		for s.take(s.u16()); s.more(); {
+			if id, m := parseMetadata(s.part(s.u16())); !r.define(id, m, offset) {
+				s.fail()
+			}
+		}
+		return
+	}
+	rows := r.rowsOf(s.rest)
+	for rows.next() {
+		id, m := parseOldMetadata(&span{rest: rows.payload()})
+		s.bad = !r.define(id, m, offset) || s.bad
+	}
+	s.bad = s.bad || rows.at != len(rows.data)
+}
+
+func (r *Reader) readStacks(s *span, offset int64) {
+	for id, count := s.u32(), s.u32(); count > 0 && !s.bad; id, count = id+1, count-1 {
+		r.tables.stacks.set(uint64(id), newStack(s.take(int(s.u32())), r.Header.PointerSize), offset)
+	}
+}
+
+func newStack(data []byte, pointerSize int) *Stack {
+	if len(data) < pointerSize {
+		return nil
+	}
+	addresses := make([]byte, len(data)/pointerSize*8)
+	if pointerSize == 8 {
+		copy(addresses, data)
+	} else {
+		for i := range len(data) / 4 {
+			copy(addresses[8*i:], data[4*i:][:4])
+		}
+	}
+	return &Stack{Addresses: addresses}
+}
+
+func (r *Reader) readLabels(s *span, offset int64) {
+	for id, count := s.u32(), s.u32(); count > 0 && !s.bad; id, count = id+1, count-1 {
+		r.tables.labels.set(uint64(id), parseLabels(s), offset)
+	}
+}
+
+func (r *Reader) readThreads(s *span, offset int64) {
+	const name, process, osThread, keyValue = 1, 2, 3, 4
+	for s.more() {
+		row, t := s.part(s.u16()), &thread{r.Header.PID, NoID}
+		for r.tables.threads.set(row.uvarint(), t, offset); row.more(); {
+			switch row.u8() {
+			case name:
+				row.utf8()
+			case process:
+				t.pid = uint32(row.uvarint())
+			case osThread:
+				t.tid = uint32(row.uvarint())
+			case keyValue:
+				row.utf8()
+				row.utf8()
+			default: // its size is not known
+				row.fail()
+			}
+		}
+	}
+}
+
+func (r *Reader) readRemovedThreads(s *span) {
+	for s.more() {
+		if id, last := s.uvarint(), uint32(s.uvarint()); !s.bad {
+			r.sequences.reach(id, last)
+			delete(r.sequences.last, id)
+		}
+	}
+}
+
+func (r *Reader) readSequencePoint(s *span) {
+	const forgetThreads, forgetMetadata = 1, 2
+	stamp, flags := int64(s.u64()), uint32(0)
+	if r.Header.Version >= 6 {
+		flags = s.u32()
+	}
+	for count := s.u32(); count > 0 && !s.bad; count-- {
+		var id, last uint64
+		if r.Header.Version >= 6 {
+			id, last = s.uvarint(), s.uvarint()
+		} else {
+			id, last = s.u64(), uint64(s.u32())
+		}
+		if !s.bad {
+			r.sequences.reach(id, uint32(last))
+		}
+	}
+	r.horizon = max(stamp, r.latest)
+	r.tables.stacks, r.tables.labels = new(table[Stack]), new(table[Labels])
+	if flags&forgetThreads != 0 {
+		r.tables.threads, r.sequences.last, r.sequences.forgot = new(table[thread]), map[uint64]uint32{}, true
+	}
+	if flags&forgetMetadata != 0 {
+		r.tables.metadata = new(table[Metadata])
+	}
+}
+
+// sequences count lost events, by the gaps in the numbers that each capturing thread gives out.
+type sequences struct {
+	last   map[uint64]uint32
+	lost   uint64
+	forgot bool // a thread that seems new may have been counting for long
+}
+
+// reach says that the thread has given out the numbers up to this one.
+func (s *sequences) reach(thread uint64, number uint32) {
+	last, known := s.last[thread]
+	if gap := int32(number - last); gap > 0 {
+		if s.last[thread] = number; known || !s.forgot {
+			s.lost += uint64(gap)
+		}
+	}
+}
+
+// arrive takes a row's number. A thread that starts again at 1 has a dead one's id.
+func (s *sequences) arrive(thread uint64, number uint32) {
+	if number != 1 {
+		s.reach(thread, number-1)
+	}
+	s.last[thread] = number
+}
