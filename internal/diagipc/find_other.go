@@ -1,0 +1,19 @@
+//go:build !linux
+
+package diagipc
+
+import (
+	"errors"
+	"fmt"
+)
+
+var errPlatform = fmt.Errorf("reaching .NET processes needs Linux: %w", errors.ErrUnsupported)
+
+// Find lists the runtimes that this user may command.
+func Find(func(pid int) bool) ([]*Runtime, error) { return nil, errPlatform }
+
+// Open returns a process's runtime, or says why it cannot.
+func Open(int) (*Runtime, error) { return nil, errPlatform }
+
+// Observe returns what of Info can be told without asking the runtime.
+func (Process) Observe() Info { return Info{} }

@@ -1,0 +1,59 @@
+package diagipc
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Observe returns what of Info can be told without asking the runtime.
+func (p Process) Observe() Info {
+	info := Info{CommandLine: strings.Join(p.arguments(), " ")}
+	if program := p.Program(); program != "" {
+		info.Assembly = strings.TrimSuffix(path.Base(program), ".dll")
+	}
+	for _, file := range p.MappedFiles() {
+		if ours, _ := path.Match("Microsoft.NETCore.App/*/libcoreclr.so", lastParts(file, 3)); ours {
+			info.Version = path.Base(path.Dir(file))
+		}
+	}
+	return info
+}
+
+func lastParts(file string, count int) string {
+	parts := strings.Split(file, "/")
+	return path.Join(parts[max(len(parts)-count, 0):]...)
+}
+
+func (p Process) arguments() []string {
+	line, _ := os.ReadFile(procPath(p.PID, "cmdline"))
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+}
+
+// Executable returns the path of what the process runs, which may be the dotnet host.
+func (p Process) Executable() string {
+	link, _ := os.Readlink(procPath(p.PID, "exe"))
+	return strings.TrimSuffix(link, " (deleted)")
+}
+
+// Program returns the assembly that the dotnet host was given, or else the executable.
+func (p Process) Program() string {
+	executable, args := p.Executable(), p.arguments()
+	if at := slices.IndexFunc(args, func(arg string) bool { return path.Ext(arg) == ".dll" }); at > 0 && path.Base(executable) == "dotnet" {
+		return args[at]
+	}
+	return executable
+}
+
+// MappedFiles lists the files in the process's memory, by its own names for them.
+func (p Process) MappedFiles() (files []string) {
+	maps, _ := os.ReadFile(procPath(p.PID, "maps"))
+	for line := range strings.Lines(string(maps)) {
+		if at := strings.IndexByte(line, '/'); at >= 0 {
+			files = append(files, strings.TrimSuffix(line[at:], "\n"))
+		}
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
