@@ -43,10 +43,16 @@ type Encoder struct {
 	// length that another goroutine could change between the two.
 	Flat bool
 
+	manifest bool // it has parts and strokes in place of steps and moves
+
 	fixed int
 	moves []move
 	lists []move // those of moves that are strings or slices
 	steps []step
+
+	parts   []part
+	strokes []stroke
+	sources int
 }
 
 func newEncoder(steps []step) *Encoder {
@@ -63,6 +69,9 @@ const maxPayload = math.MaxUint16
 // Append appends any value's payload. The result is longer than 65535 bytes, but
 // not much longer, if the payload would be.
 func (e *Encoder) Append(dst []byte, value unsafe.Pointer) []byte {
+	if e.manifest {
+		return e.appendManifest(dst, value)
+	}
 	return appendSteps(dst, e.steps, value)
 }
 

@@ -38,6 +38,9 @@ func (e *Encoder) addMoves(s step) {
 
 // Size measures a flat value's payload.
 func (e *Encoder) Size(value unsafe.Pointer) int {
+	if e.manifest {
+		return e.manifestSize(value)
+	}
 	size := e.fixed
 	for _, m := range e.lists {
 		size += (*list)(unsafe.Add(value, m.offset)).length * int(m.element)
@@ -54,6 +57,9 @@ func (e *Encoder) Put(dst, value unsafe.Pointer, room int) int {
 	total := e.fixed
 	if total > room {
 		return -1
+	}
+	if e.manifest {
+		return e.putManifest(dst, value, room)
 	}
 	moves := e.moves
 	for i := range moves {
