@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,6 +73,8 @@ type traceInfo struct {
 
 type fileInfo struct {
 	Name        string `json:"name"`
+	Format      string `json:"format"`
+	Version     int    `json:"format_version,omitempty"`
 	Session     string `json:"session"`
 	PointerSize int    `json:"pointer_size"`
 	BufferSize  int    `json:"buffer_size"`
@@ -107,7 +110,7 @@ func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeLayout) }
 func newTraceInfo(r *trace.Reader, s *analysis.Summary) *traceInfo {
 	first, last := time.Unix(0, s.First), time.Unix(0, s.Last)
 	info := &traceInfo{
-		Format: "etl", Events: s.Records, Delivered: s.Delivered(), Overwritten: s.Overwritten,
+		Events: s.Records, Delivered: s.Delivered(), Overwritten: s.Overwritten,
 		FirstTime: formatTime(first), LastTime: formatTime(last), span: last.Sub(first), Providers: s.Providers(),
 		Processes: s.Processes(), accounts: describeLoss(r, s),
 	}
@@ -125,7 +128,11 @@ func newTraceInfo(r *trace.Reader, s *analysis.Summary) *traceInfo {
 	}
 	for _, in := range r.Inputs {
 		h := in.Header
-		info.Files = append(info.Files, fileInfo{in.Name, h.Session, h.PointerSize, h.BufferSize, h.BuffersLost, h.Mode&etl.ModeCompressed != 0})
+		format, version := in.Format()
+		if info.Format = cmp.Or(info.Format, format); info.Format != format {
+			info.Format = "mixed"
+		}
+		info.Files = append(info.Files, fileInfo{in.Name, format, version, h.Session, h.PointerSize, h.BufferSize, h.BuffersLost, h.Mode&etl.ModeCompressed != 0})
 	}
 	return info
 }
@@ -134,6 +141,9 @@ func (info *traceInfo) print(all bool) error {
 	t := newTable()
 	for _, f := range info.Files {
 		traits := fmt.Sprintf("ETL, %d-bit, session %q", 8*f.PointerSize, f.Session)
+		if f.Version != 0 {
+			traits = fmt.Sprintf("%s %d, %d-bit", f.Format, f.Version, 8*f.PointerSize)
+		}
 		if f.Compressed {
 			traits += ", compressed"
 		}
@@ -180,7 +190,7 @@ func withGUID(name string, guid etw.GUID) string {
 
 // versionAndPhase tells apart the events that share a name.
 func versionAndPhase(e *analysis.EventCount) (text string) {
-	if phase := map[etw.Opcode]string{etw.OpcodeStart: "Start", etw.OpcodeStop: "Stop"}[e.Opcode]; phase != "" && e.SelfDescribing {
+	if phase := map[etw.Opcode]string{etw.OpcodeStart: "Start", etw.OpcodeStop: "Stop"}[e.Opcode]; e.SelfDescribing && !strings.HasSuffix(e.Name, phase) {
 		text = "/" + phase
 	}
 	if e.Version != 0 {

@@ -35,6 +35,9 @@ type Event struct {
 	err     error
 }
 
+// Renew says that the event has become another, by other means than a Resolver.
+func (e *Event) Renew() { e.decoded, e.stacked = false, false }
+
 // PID returns the process's id, or Unknown.
 func (e *Event) PID() int { return e.id(e.Record.PID) }
 
@@ -64,7 +67,8 @@ type Frame struct {
 
 // Stacks finds the stacks that a trace has in other records.
 type Stacks interface {
-	// Stack appends the event's frames, and returns the process that they are in.
+	// Stack appends the event's frames, and returns the process that they are in. One that
+	// never uses dst may return the same slice for all events that have the same stack.
 	Stack(dst []Frame, e *Event) (_ []Frame, pid int)
 }
 

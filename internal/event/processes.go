@@ -37,6 +37,12 @@ func (p *Processes) learn(e *Event, replace bool) {
 	if p.known == nil {
 		p.known, p.threads = map[int]Process{}, map[uint64]int{}
 	}
+	if e.Type.namesOwnProcess {
+		if _, known := p.known[e.PID()]; !known {
+			p.known[e.PID()] = Process{Name: programOf(string(e.AppendText(nil, "CommandLine", "Name")))}
+		}
+		return
+	}
 	pid, _ := e.Number("ProcessId", "ProcessID")
 	if tid, ok := e.Number("TThreadId", "ThreadId"); ok && e.Type.namesThread {
 		if _, known := p.threads[tid]; replace || !known {
@@ -46,8 +52,20 @@ func (p *Processes) learn(e *Event, replace bool) {
 	name := string(e.AppendText(nil, "ImageFileName", "ImageName"))
 	if _, known := p.known[int(pid)]; name != "" && (replace || !known) {
 		parent, _ := e.Number("ParentId", "ParentProcessID")
-		p.known[int(pid)] = Process{name[strings.LastIndexAny(name, `\/`)+1:], int(parent)}
+		p.known[int(pid)] = Process{baseName(name), int(parent)}
 	}
+}
+
+func baseName(path string) string { return path[strings.LastIndexAny(path, `\/`)+1:] }
+
+// programOf returns the file that a command line runs.
+func programOf(commandLine string) string {
+	end := " "
+	if strings.HasPrefix(commandLine, `"`) {
+		commandLine, end = commandLine[1:], `"`
+	}
+	program, _, _ := strings.Cut(commandLine, end)
+	return baseName(program)
 }
 
 // Of returns the process of an event, which the kernel often gives only in a field, or Unknown.

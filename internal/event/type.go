@@ -40,6 +40,7 @@ type Type struct {
 	fields                    []schema.Field
 	fault                     error // in the schema, after Layout's fields
 	namesProcess, namesThread bool
+	namesOwnProcess           bool
 	key                       string
 }
 
@@ -47,6 +48,9 @@ type Type struct {
 func (t *Type) HasField(name string) bool {
 	return slices.ContainsFunc(t.fields, func(f schema.Field) bool { return f.Name == name })
 }
+
+// NamesProcess reports whether Processes learns a process's name from events of the type.
+func (t *Type) NamesProcess() bool { return t.namesProcess }
 
 // NumberedChannel is 0 where the channel only marks the event as TraceLogging's.
 func (t *Type) NumberedChannel() uint8 {
@@ -85,6 +89,9 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 	}
 	kernel := t.WellKnown == "Microsoft-Windows-Kernel-Process"
 	t.namesProcess = t.Note == notes.Process || (kernel || t.WellKnown == "Process") && (t.HasField("ParentId") || t.HasField("ParentProcessID"))
+	t.namesOwnProcess = t.Provider == "Microsoft-DotNETCore-EventPipe" && t.Name == "ProcessInfo" ||
+		t.Provider == "Universal.System" && (t.Name == "ProcessCreate" || t.Name == "ExistingProcess")
+	t.namesProcess = t.namesProcess || t.namesOwnProcess
 	t.namesThread = t.WellKnown == "Thread" && t.HasField("ProcessId")
 
 	switch {

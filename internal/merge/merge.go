@@ -10,6 +10,7 @@ import (
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/loss"
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/catalog"
@@ -20,7 +21,8 @@ import (
 // A Merger copies records as they are, but for their stamps. What they need of the
 // records left out, and of schema files, it adds as notes.
 type Merger struct {
-	Events uint64 // copied so far
+	Events   uint64 // copied so far
+	TooLarge uint64 // events of .NET that no record can hold
 
 	reader   *trace.Reader
 	packer   *etlwrite.Packer
@@ -66,6 +68,10 @@ func (m *Merger) Add(e *event.Event) error {
 		return nil // these are written anew
 	}
 	stamp := m.timeline.Stamp(e.Time)
+	if raw == nil {
+		m.TooLarge++
+		return m.packer.Add(notes.Lost(stamp, e.Record.PID, loss.TooLarge, 1), e.CPU, stamp)
+	}
 	m.record = append(m.record[:0], raw...)
 	etl.Transplant(m.record, stamp, in.Header.PointerSize)
 	if stacks.NamesItsOwner(e) {
@@ -138,7 +144,7 @@ func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {
 
 // Finish completes the file. It is said to lack all that its inputs lack.
 func (m *Merger) Finish() error {
-	var lost uint64
+	lost := m.TooLarge
 	for _, in := range m.reader.Inputs {
 		lost += in.Lost()
 		m.packer.Header.BuffersLost += in.Header.BuffersLost

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 )
@@ -28,9 +29,9 @@ func openArchive(name string, c content) (inputs []*Input, err error) {
 	}
 	switch {
 	case len(members) == 0:
-		return nil, fmt.Errorf("%s is a zip archive with no .etl file in it", name)
+		return nil, fmt.Errorf("%s is a zip archive with no .etl or .nettrace file in it", name)
 	case len(members) > maxMembers || packed > uint64(c.size):
-		return nil, fmt.Errorf("%s: the .etl files in this zip archive overlap, or are more than %d", name, maxMembers)
+		return nil, fmt.Errorf("%s: the traces in this zip archive overlap, or are more than %d", name, maxMembers)
 	}
 	var unreadable []error
 	for _, member := range members {
@@ -58,7 +59,7 @@ const maxMembers = 256
 
 // isTraceName passes over the resource forks that macOS adds to an archive.
 func isTraceName(member string) bool {
-	return strings.HasSuffix(strings.ToLower(member), ".etl") && !strings.HasPrefix(member, "__MACOSX/")
+	return slices.Contains([]string{".etl", ".nettrace", ".netperf"}, path.Ext(strings.ToLower(member))) && !strings.HasPrefix(member, "__MACOSX/")
 }
 
 // openCutArchive does without the directory at the end, by reading the first file.

@@ -10,8 +10,7 @@ import (
 
 // otherFormats are what people mistake for a trace, by how they start.
 var otherFormats = []struct{ magic, what string }{
-	{"Nettrace", "a .NET nettrace file, which this version cannot read"},
-	{"\x14\x00\x00\x00!FastSerialization", "a .NET netperf, ETLX or gcdump file, which this version cannot read"},
+	{"\x14\x00\x00\x00!FastSerialization", "an ETLX or gcdump file, or a netperf file older than version 3"},
 	{"ElfFile\x00", "a Windows event log (.evtx)"},
 	{"PERFILE2", "a Linux perf.data file"},
 	{"\xc1\x1f\xfc\xc1", "an LTTng (CTF) stream"},
@@ -57,5 +56,5 @@ func notATrace(name string, start []byte) error {
 			break
 		}
 	}
-	return fmt.Errorf("%s is not an ETL file: it is %s", name, what)
+	return fmt.Errorf("%s is not an ETL or nettrace file: it is %s", name, what)
 }

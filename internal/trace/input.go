@@ -7,6 +7,7 @@ import (
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlread"
+	"github.com/etw/etw/internal/format/nettrace"
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/carried"
@@ -24,7 +25,8 @@ type Input struct {
 	// Warnings are about schemas that it carries and that cannot be used.
 	Warnings []error
 
-	file    *etlread.File // nil for a live session
+	file    *etlread.File // nil for a live session, and for nettrace
+	pipe    *pipe         // nil for ETL
 	entries entries
 	closer  io.Closer
 	entry   etlread.Entry
@@ -43,13 +45,27 @@ type Input struct {
 type entries interface{ Next(*etlread.Entry) error }
 
 // Live reports whether events are still to come.
-func (in *Input) Live() bool { return in.file == nil }
+func (in *Input) Live() bool { return in.file == nil && (in.pipe == nil || in.pipe.file == nil) }
+
+// Format returns "etl", "nettrace" or "netperf", and the version of the last two.
+func (in *Input) Format() (name string, version int) {
+	switch {
+	case in.pipe == nil:
+		return "etl", 0
+	case in.pipe.reader.Header.Version == 3:
+		return "netperf", 3
+	}
+	return "nettrace", in.pipe.reader.Header.Version
+}
 
 // Start is when the trace began, in Unix nanoseconds.
 func (in *Input) Start() int64 { return in.Timeline.UnixNano(in.Header.StartStamp) }
 
 // Lost is the number of events that the input is known to lack.
 func (in *Input) Lost() (lost uint64) {
+	if in.pipe != nil {
+		return in.pipe.reader.Lost()
+	}
 	for _, count := range in.Noted {
 		lost += count
 	}
@@ -63,7 +79,9 @@ func (in *Input) prepare(supplied []*schema.Provider, all []*Input) {
 	}
 	in.resolver.Catalog = &in.catalog
 	in.prepareSchemas()
-	if !in.inOrder() {
+	if in.pipe != nil && !in.Live() {
+		in.event.Stacks = in.pipe
+	} else if !in.inOrder() {
 		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline, in.Header.PointerSize)
 	}
 }
@@ -88,6 +106,9 @@ func (in *Input) newPass() stacks.Pass {
 }
 
 func (in *Input) read() *event.Event {
+	if in.pipe != nil {
+		return in.pipe.read()
+	}
 	e := &in.event
 	if in.resolver.Read(e, in.entry.Data, in.Header.PointerSize); e.Type.CarriesSchema {
 		in.gather(in.entry.Data)
@@ -102,8 +123,13 @@ func (in *Input) read() *event.Event {
 	return e
 }
 
-// Raw returns the record of the event last read from the input.
-func (in *Input) Raw() []byte { return in.entry.Data }
+// Raw returns the record of the event last read from the input, or nil if it is too large for one.
+func (in *Input) Raw() []byte {
+	if in.pipe != nil {
+		return in.pipe.makeRecord()
+	}
+	return in.entry.Data
+}
 
 func (in *Input) note(e *event.Event) {
 	const maxCauses = 64
@@ -120,6 +146,9 @@ func (in *Input) note(e *event.Event) {
 
 func (in *Input) name(err error) error {
 	if damage, ok := errors.AsType[*etlread.Damage](err); ok {
+		return &Damage{in.Name, damage.Offset, damage.Reason}
+	}
+	if damage, ok := errors.AsType[*nettrace.Damage](err); ok {
 		return &Damage{in.Name, damage.Offset, damage.Reason}
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/minheap"
 	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/stacks"
 )
 
 // A Source opens one file or session. An archive can give several inputs.
@@ -136,11 +137,17 @@ func (r *Reader) advance() error {
 func (r *Reader) surveyProcesses() *event.Processes {
 	processes := &event.Processes{}
 	for _, in := range r.Inputs {
-		if in.event.Stacks != nil { // others have no such events
-			next := in.newPass()
-			for e := next(); e != nil; e = next() {
-				processes.Foresee(e)
-			}
+		var next stacks.Pass
+		switch {
+		case in.pipe != nil && !in.Live():
+			next = in.pipe.skim((*event.Type).NamesProcess)
+		case !in.inOrder():
+			next = in.newPass()
+		default:
+			continue
+		}
+		for e := next(); e != nil; e = next() {
+			processes.Foresee(e)
 		}
 	}
 	return processes
@@ -174,6 +181,8 @@ func (r *Reader) Lanes() (lanes int) {
 	for _, in := range r.Inputs {
 		if in.file != nil && in.Header.Mode&etl.ModeSharedLanes == 0 {
 			lanes = max(lanes, in.file.Extent.Lanes)
+		} else if in.pipe != nil {
+			lanes = max(lanes, in.Header.Lanes)
 		}
 	}
 	return min(lanes, math.MaxUint16)
@@ -184,6 +193,10 @@ func (r *Reader) Progress() (done, total int64) {
 	for _, in := range r.Inputs {
 		if in.Live() {
 			return 0, 0
+		}
+		if in.pipe != nil {
+			done, total = done+in.pipe.reader.Progress(), total+in.pipe.file.Size()
+			continue
 		}
 		d, t := in.file.Progress()
 		done, total = done+d, total+t

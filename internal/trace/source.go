@@ -9,9 +9,10 @@ import (
 
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/format/etl/etlread"
+	"github.com/etw/etw/internal/format/nettrace"
 )
 
-// File is an .etl file, or a zip archive of them.
+// File is an .etl, .nettrace or .netperf file, or a zip archive of them.
 func File(path string) Source {
 	return func() ([]*Input, error) {
 		file, err := os.Open(path)
@@ -73,7 +74,7 @@ const sniffSize = 512
 
 func openStream(name string, reader io.Reader, inMemory int64, allowArchive bool) ([]*Input, error) {
 	start, err := io.ReadAll(io.LimitReader(reader, sniffSize))
-	if err == nil && !etlread.Sniff(start) && !isZip(start) {
+	if err == nil && !etlread.Sniff(start) && !nettrace.Sniff(start) && !isZip(start) {
 		return nil, notATrace(name, start)
 	}
 	c, cut, err := spool(io.MultiReader(bytes.NewReader(start), reader), inMemory)
@@ -115,6 +116,10 @@ func openContent(name string, c content, allowArchive bool) (inputs []*Input, er
 			return []*Input{in}, nil
 		}
 		err = in.name(openErr)
+	case nettrace.Sniff(start):
+		if inputs, err = openPipe(&Input{Name: name, closer: c}, io.NewSectionReader(c, 0, c.size), nettrace.Options{}); err == nil {
+			return inputs, nil
+		}
 	case isZip(start) && allowArchive:
 		inputs, err = openArchive(name, c)
 	default:

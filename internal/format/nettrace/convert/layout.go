@@ -54,6 +54,16 @@ func fieldsOf(m *nettrace.Metadata) []nettrace.Field {
 		pair := nettrace.Field{Type: nettrace.Object, Members: []nettrace.Field{{Name: "Key", Type: nettrace.String}, {Name: "Value", Type: nettrace.String}}}
 		return []nettrace.Field{{Name: "SourceName", Type: nettrace.String}, {Name: "EventName", Type: nettrace.String}, {Name: "Arguments", Type: nettrace.Array, Element: &pair}}
 	}
+	// Its strings have a count, under the code that the format then gave to one character.
+	if m.Provider == "Universal.System" {
+		fields := slices.Clone(m.Fields)
+		for i, f := range fields {
+			if f.Type == nettrace.Char8 {
+				fields[i] = nettrace.Field{Name: f.Name, Type: nettrace.Array, Element: &f}
+			}
+		}
+		return fields
+	}
 	return m.Fields
 }
 
