@@ -60,11 +60,15 @@ func (n *Namer) drop(p *process, address uint64) {
 // Collect implements session.Source: it writes the names that have come since the last round.
 func (n *Namer) Collect(now int64, out *session.Output, streams []session.Stream) ([]session.Stream, int64) {
 	for p := range n.waiting {
-		p.followPerfMap(now, false)
+		n.followPerfMap(p, now, false)
 	}
 	n.catchUp(out)
 	for len(n.ended) > 0 && (now-n.ended[0].until > grace && !n.ended[0].loading || len(n.ended) > maxEnded) {
-		n.forget(out, n.ended[0])
+		if p := n.ended[0]; n.processes[p.pid] == p && !isGone(p.pid) {
+			p.until = alive // it only stopped talking to a source
+		} else {
+			n.forget(out, p)
+		}
 		n.ended[0], n.ended = nil, n.ended[1:]
 	}
 	n.sweep(now)
@@ -122,7 +126,7 @@ func (n *Namer) Settle(out *session.Output) {
 			await(&p.perfMap.task)
 			p.takePerfMap()
 		}
-		if p.followPerfMap(n.clock(), true); p.perfMap != nil {
+		if n.followPerfMap(p, n.clock(), true); p.perfMap != nil {
 			await(&p.perfMap.task)
 		}
 		for _, u := range p.unnamed {
@@ -138,10 +142,10 @@ func (n *Namer) Settle(out *session.Output) {
 func (n *Namer) Close(out *session.Output) {
 	n.Settle(out)
 	for _, p := range n.processes {
-		p.release()
+		discard(p.exe)
 	}
 	for _, p := range n.ended {
-		p.release()
+		discard(p.exe)
 	}
 }
 
@@ -157,6 +161,6 @@ func (n *Namer) forget(out *session.Output, p *process) {
 	} else if current != nil && current.previous == p {
 		current.previous = nil
 	}
-	p.release()
+	discard(p.exe)
 	*p, n.latest = process{}, nil // n.noted may point to it for long
 }

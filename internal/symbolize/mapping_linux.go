@@ -41,8 +41,12 @@ func (m *Mapping) module() string { return path.Base(m.file()) }
 
 // isBinary reports whether the code may be an ELF file's, rather than generated.
 func (m *Mapping) isBinary() bool {
-	return m.Start >= kernelFrom || m.Path == vdso ||
-		strings.HasPrefix(m.Path, "/") && !strings.HasPrefix(m.Path, "//") && !strings.HasPrefix(m.Path, "/memfd:doublemapper") && m.file() != "/dev/zero"
+	if m.Start >= kernelFrom || m.Path == vdso {
+		return true
+	}
+	file := m.file()
+	anonymous := !strings.HasPrefix(file, "/") || strings.HasPrefix(file, "//") || file == "/dev/zero"
+	return !anonymous && !strings.HasPrefix(file, "/memfd:doublemapper") && !strings.HasSuffix(file, ".dll") // those are .NET's
 }
 
 // continues reports whether two mappings would put the same code at the same addresses.
@@ -53,7 +57,7 @@ func (m *Mapping) continues(other *Mapping) bool {
 	case m.Start-m.Offset != other.Start-other.Offset:
 		return false
 	case len(m.BuildID) > 0 && len(other.BuildID) > 0:
-		return bytes.Equal(m.BuildID, other.BuildID)
+		return sameBuildID(m.BuildID, other.BuildID)
 	case m.Inode != 0 && other.Inode != 0 && m.Inode != other.Inode:
 		return false
 	}

@@ -1,13 +1,8 @@
 package symbolize
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -78,69 +73,3 @@ func (ms *methods) find(address uint64, stamp int64) (Method, bool) {
 	}
 	return Method{}, false
 }
-
-// A perfMap is one reading of /tmp/perf-PID.map, where runtimes list what they generate.
-type perfMap struct {
-	task
-	started int64
-	// These are the task's until it is done.
-	place  perfMapPlace
-	offset int64
-	found  []Method
-}
-
-// followPerfMap reads on from the last reading, if that is over and was not just now.
-func (p *process) followPerfMap(now int64, urgent bool) {
-	const every = int64(250 * time.Millisecond)
-	last := p.perfMap
-	if !p.generated || last != nil && (!last.isDone() || !urgent && now-last.started < every) {
-		return
-	}
-	p.takePerfMap()
-	next, pid := &perfMap{started: now}, p.pid
-	if p.perfMap = next; last != nil {
-		next.place, next.offset = last.place, last.offset
-	}
-	next.start(func() {
-		if file := next.place.open(pid); file != nil {
-			defer file.Close()
-			var read int64
-			next.found, read = parsePerfMap(io.NewSectionReader(file, next.offset, maxMethodsSize))
-			next.offset += read
-		}
-	})
-}
-
-// takePerfMap leaves alone the methods that a runtime has told of, which have modules.
-func (p *process) takePerfMap() {
-	if p.perfMap == nil || !p.perfMap.isDone() {
-		return
-	}
-	for _, m := range p.perfMap.found {
-		if known, ok := p.methods.find(m.Start, math.MaxInt64); !ok || known.Module == "" {
-			p.methods.add(m, 0)
-			p.learned = true
-		}
-	}
-	p.perfMap.found = nil
-}
-
-// parsePerfMap reads whole lines, and says how many bytes they were.
-func parsePerfMap(r io.Reader) (found []Method, read int64) {
-	hex := func(text string) uint64 {
-		value, _ := strconv.ParseUint(strings.TrimPrefix(text, "0x"), 16, 64)
-		return value
-	}
-	for lines := bufio.NewReader(r); ; {
-		line, err := lines.ReadString('\n')
-		if err != nil {
-			return found, read
-		}
-		read += int64(len(line))
-		if words := strings.SplitN(strings.TrimSpace(line), " ", 3); len(words) == 3 && hex(words[1]) > 0 {
-			found = append(found, Method{Start: hex(words[0]), Size: hex(words[1]), Name: words[2]})
-		}
-	}
-}
-
-func perfMapName(pid uint32) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }

@@ -136,16 +136,13 @@ func (n *Namer) describe(p *process, address uint64, u use) []byte {
 	if m, ok := p.methods.find(at, u.stamp); ok {
 		return notes.SymbolAt(u.stamp, p.pid, address, m.Module, notes.Place{Function: m.Name})
 	}
-	if u.mapping == nil {
-		return nil
-	}
-	table := u.mapping.image.table()
-	if table == nil {
+	if u.mapping == nil || u.mapping.image == nil || !u.mapping.image.isDone() {
 		return nil
 	}
 	var module string
-	if n.places, module = table.lookUp(n.places[:0], at-u.mapping.Start+u.mapping.Offset); module == "" {
-		module = u.mapping.module()
+	if n.places, module = u.mapping.lookUp(n.places[:0], at); p == n.kernel && module == "" {
+		n.refreshKernel(u.stamp)
+		return nil
 	}
 	return notes.SymbolAt(u.stamp, p.pid, address, module, n.places...)
 }

@@ -77,7 +77,7 @@ func (n *Namer) begin(pid uint32, stamp int64) (p *process, fresh bool) {
 func (n *Namer) end(p *process, stamp int64) {
 	if p.until == alive {
 		p.until, n.ended = stamp, append(n.ended, p)
-		p.followPerfMap(stamp, true)
+		n.followPerfMap(p, stamp, true)
 	}
 }
 
@@ -108,16 +108,14 @@ func (n *Namer) sweep(now int64) {
 	}
 	n.swept = now
 	for pid, p := range n.processes {
-		if int32(pid) > 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
+		if isGone(pid) {
 			n.end(p, now)
 		}
 	}
 }
 
-func (p *process) release() {
-	if p.exe != nil {
-		_ = p.exe.Close()
-	}
+func isGone(pid uint32) bool {
+	return int32(pid) <= 0 || errors.Is(unix.Kill(int(pid), 0), unix.ESRCH)
 }
 
 // Map takes executable memory as the kernel tells of it.
@@ -130,13 +128,12 @@ func (n *Namer) Map(pid uint32, stamp int64, m Mapping) {
 // its executable, which may be nil and which the Namer closes.
 func (n *Namer) Describe(pid, uid uint32, stamp int64, maps []byte, exe *os.File) {
 	p := n.processAt(pid, stamp)
-	if p.until < stamp || p.until == alive && p.told != math.MinInt64 && !sameFile(p.exe, exe) {
+	if p.until < stamp {
 		p, _ = n.begin(pid, stamp)
 	}
-	if p.told = stamp; p.exe == nil {
+	if p.told = stamp; exe != nil {
+		discard(p.exe)
 		p.exe = exe
-	} else if exe != nil {
-		_ = exe.Close()
 	}
 	for m := range parseMaps(maps) {
 		n.add(p, &mapping{Mapping: m, at: n.timeOf(stamp), claimed: true, claimant: uid})

@@ -1,0 +1,151 @@
+package elfsym
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"math"
+	"sort"
+
+	"github.com/etw/etw/internal/notes"
+)
+
+// A goTable is the pclntab of a 64-bit program built by Go 1.18 or later. Stripping
+// leaves it, as the runtime needs it.
+type goTable struct {
+	names, units, files, values, functions []byte
+
+	count, quantum, text uint64
+	headerSize           int    // of a function
+	inlines              []byte // what a function's funcdata offsets count from
+	size                 int
+}
+
+const (
+	go118, go120 = 0xfffffff0, 0xfffffff1
+	goHeaderSize = 72
+)
+
+func (f *File) goTable() *goTable {
+	if !f.wide || f.section(".go.buildinfo") == nil {
+		return nil
+	}
+	// A C linker may have merged the table into a larger section.
+	section := cmp.Or(f.section(".gopclntab"), f.section(".data.rel.ro.gopclntab"), f.section(".data.rel.ro"))
+	whole := f.data(section)
+	data := whole
+	for len(data) >= goHeaderSize && (le.Uint32(data)&^1 != go118 || le.Uint16(data[4:]) != 0 || data[7] != 8) {
+		data = data[8:]
+	}
+	if len(data) < goHeaderSize {
+		return nil
+	}
+	word := func(i int) uint64 { return le.Uint64(data[8*i:]) }
+	g := &goTable{count: word(1), quantum: uint64(data[6]), headerSize: 40, size: len(whole),
+		names: from(data, word(4)), units: from(data, word(5)), files: from(data, word(6)), values: from(data, word(7)), functions: from(data, word(8))}
+	address := section.Addr + uint64(len(whole)-len(data))
+	module := f.goModule(address, address+word(4))
+	if module == nil || g.count >= uint64(len(g.functions))/8 {
+		return nil
+	}
+	const textAt, funcdataAt = 22 * 8, 40 * 8
+	if g.text = le.Uint64(module[textAt:]); le.Uint32(data) == go120 {
+		g.headerSize = 44
+		if funcdata := le.Uint64(module[funcdataAt:]); funcdata-section.Addr < uint64(len(whole)) {
+			g.inlines = whole[funcdata-section.Addr:]
+		} else {
+			g.inlines = f.restOfSection(funcdata)
+			g.size += len(g.inlines)
+		}
+	}
+	return g
+}
+
+// goModule finds the runtime's moduledata by its first two pointers.
+func (f *File) goModule(table, names uint64) []byte {
+	const moduleSize = 41 * 8
+	section := cmp.Or(f.section(".go.module"), f.section(".noptrdata"))
+	data, start := f.data(section), le.AppendUint64(le.AppendUint64(nil, table), names)
+	if data != nil && !bytes.Contains(data, start) { // some linkers leave pointers to the loader alone
+		for rest := f.data(cmp.Or(f.section(".rela.dyn"), f.section(".rela"))); len(rest) >= relocationSize; rest = rest[relocationSize:] {
+			if slot := from(data, le.Uint64(rest)-section.Addr); len(slot) >= 8 {
+				copy(slot, rest[16:relocationSize])
+			}
+		}
+	}
+	if at := bytes.Index(data, start); at >= 0 && len(data)-at >= moduleSize {
+		return data[at:]
+	}
+	return nil
+}
+
+func (f *File) restOfSection(address uint64) []byte {
+	for _, s := range f.sections {
+		if within := address - s.Addr; within < s.Size && elf.SectionFlag(s.Flags)&elf.SHF_ALLOC != 0 {
+			return f.read(s.Off+within, s.Size-within)
+		}
+	}
+	return nil
+}
+
+// uint32At returns all ones, which the tables use for none, if the offset is out of range.
+func uint32At(data []byte, offset uint64) uint64 {
+	if data = from(data, offset); len(data) < 4 {
+		return math.MaxUint32
+	}
+	return uint64(le.Uint32(data))
+}
+
+func (g *goTable) lookUp(dst []notes.Place, address uint64) []notes.Place {
+	const nameAt, fileAt, lineAt, tablesAt, unitAt = 4, 20, 24, 28, 32
+	const inlineIndex, inlineTree, callSize, deepest = 2, 3, 16, 32
+	pc := address - g.text
+	after := uint64(sort.Search(int(g.count)+1, func(i int) bool { return uint32At(g.functions, 8*uint64(i)) > pc }))
+	if after == 0 || after > g.count {
+		return dst
+	}
+	function := from(g.functions, uint32At(g.functions, 8*after-4))
+	if len(function) < g.headerSize {
+		return dst
+	}
+	pc -= uint32At(function, 0)
+	place := func(name uint64) notes.Place {
+		p := notes.Place{Function: string(cString(g.names, name))}
+		if file, line := g.value(uint32At(function, fileAt), pc), g.value(uint32At(function, lineAt), pc); file >= 0 && line > 0 {
+			p.File, p.Line = string(cString(g.files, uint32At(g.units, 4*(uint32At(function, unitAt)+uint64(file))))), line
+		}
+		return p
+	}
+	if tables, tail := uint32At(function, tablesAt), function[g.headerSize:]; tables > inlineIndex && function[g.headerSize-1] > inlineTree {
+		tree := from(g.inlines, uint32At(tail, 4*(tables+inlineTree)))
+		for range deepest {
+			index := g.value(uint32At(tail, 4*inlineIndex), pc)
+			if index < 0 || index >= len(tree)/callSize {
+				break
+			}
+			call := tree[index*callSize:]
+			dst = append(dst, place(uint32At(call, 4)))
+			pc = uint32At(call, 8)
+		}
+	}
+	return append(dst, place(uint32At(function, nameAt)))
+}
+
+// value returns what a table of changes says at an offset into a function, or -1.
+func (g *goTable) value(table, pc uint64) int {
+	const longest = 1 << 18
+	changes := from(g.values, table)
+	changes = changes[:min(len(changes), longest)]
+	for value, end, first := int64(-1), uint64(0), true; table != 0; first = false {
+		change, n := binary.Varint(changes)
+		length, m := binary.Uvarint(changes[max(n, 0):])
+		if n <= 0 || m <= 0 || change == 0 && !first {
+			break
+		}
+		if value, end, changes = value+change, end+length*g.quantum, changes[n+m:]; pc < end {
+			return int(int32(value))
+		}
+	}
+	return -1
+}

@@ -1,0 +1,93 @@
+package symbolize
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/etw/etw/internal/notes"
+)
+
+// kernelModule is the module of the kernel's own code.
+const kernelModule = "vmlinux"
+
+type kernelTable struct {
+	symbols []kernelSymbol    // in order
+	ends    map[string]uint64 // of modules
+	read    time.Time
+}
+
+type kernelSymbol struct {
+	address      uint64
+	name, module string // no name where code ends
+}
+
+// readKernelTable gives an empty table to a user from whom the kernel hides addresses.
+func readKernelTable() *kernelTable {
+	read := time.Now()
+	symbols, _ := os.ReadFile("/proc/kallsyms")
+	modules, _ := os.ReadFile("/proc/modules")
+	t := parseKernelTable(string(symbols), modules)
+	t.read = read
+	return t
+}
+
+func parseKernelTable(symbols string, modules []byte) *kernelTable {
+	t := &kernelTable{ends: map[string]uint64{}}
+	for line := range strings.Lines(symbols) {
+		number, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		kind, rest, _ := strings.Cut(rest, " ")
+		name, module, _ := strings.Cut(rest, "\t")
+		address, err := strconv.ParseUint(number, 16, 64)
+		if err != nil || address < kernelFrom || strings.HasPrefix(name, "__pfx_") || strings.HasPrefix(name, "$") {
+			continue
+		}
+		if !strings.Contains("tTwW", kind) || name == "_etext" || name == "_einittext" {
+			name = ""
+		}
+		t.symbols = append(t.symbols, kernelSymbol{address, name, cmp.Or(strings.Trim(module, "[]"), kernelModule)})
+	}
+	// Of the names for one address the last is used, and marks such as _stext come first.
+	slices.SortStableFunc(t.symbols, func(a, b kernelSymbol) int { return cmp.Compare(a.address, b.address) })
+	for line := range bytes.Lines(modules) {
+		if words := strings.Fields(string(line)); len(words) >= 6 {
+			size, _ := strconv.ParseUint(words[1], 10, 64)
+			start, _ := strconv.ParseUint(words[5], 0, 64)
+			t.ends[words[0]] = start + size
+		}
+	}
+	return t
+}
+
+func (t *kernelTable) lookUp(dst []notes.Place, address uint64) (_ []notes.Place, module string) {
+	const longest = 128 << 10 // the kernel gives no sizes
+	i := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].address > address }) - 1
+	if i < 0 {
+		return dst, ""
+	}
+	s := t.symbols[i]
+	if end, bounded := t.ends[s.module]; s.name == "" || address-s.address >= longest || bounded && address >= end {
+		return dst, ""
+	}
+	return append(dst, notes.Place{Function: s.name}), s.module
+}
+
+// refreshKernel reads the table again, if an address that it lacks may be in a module
+// that came later.
+func (n *Namer) refreshKernel(stamp int64) {
+	const least = int64(time.Second)
+	p, now := n.kernel, n.clock()
+	m := p.mappings[0]
+	if t := m.image.kernel; t == nil || len(t.symbols) == 0 || t.read.After(n.timeOf(stamp)) || now < p.maps.next {
+		return
+	}
+	p.maps.pause = min(max(2*p.maps.pause, least), 60*least)
+	p.maps.next, m.image = now+p.maps.pause, nil
+	n.load(p, m)
+	p.loading = true
+}
