@@ -31,7 +31,7 @@ func TestDisabledEventsCostNoCall(t *testing.T) {
 
 func TestImportsStayFew(t *testing.T) {
 	const module = "github.com/etw/etw"
-	allowed := strings.Fields(`. provider goruntime ring rendezvous wire selection loss private tracefile notes
+	allowed := strings.Fields(`. provider goruntime ring rendezvous wire selection loss private tracefile notes declared
 		schema gostruct tracelogging wintype etl etlwrite xpress`)
 	for line := range strings.Lines(goTool(t, "list", "-deps", "-f", "{{.ImportPath}} {{.Standard}}", ".")) {
 		path, standard, _ := strings.Cut(strings.TrimSpace(line), " ")

@@ -30,6 +30,7 @@ type route struct {
 
 	file     *private.File
 	template etlwrite.Template
+	schema   *private.Schema
 }
 
 // emit is the write path of an event that has no activity. Stacks count on it being
@@ -93,19 +94,39 @@ var scratches = sync.Pool{New: func() any { return &scratch{payload: make([]byte
 func (d *declaration) emitEncoded(routes *routes, value unsafe.Pointer, activity, related *etw.GUID, skip int) {
 	s := scratches.Get().(*scratch)
 	s.payload = d.encoder.Append(s.payload[:0], value)
-	for i := range routes.list {
-		r := &routes.list[i]
-		if r.file == nil {
-			r.put(d, nil, s.payload, len(s.payload), activity, related, skip+1)
-			continue
-		}
-		extras := etlwrite.Extras{Activity: guidBytes(activity), Related: guidBytes(related)}
-		if r.tag&ring.HasStack != 0 {
-			extras.Stack = unsafe.Slice((*byte)(unsafe.Pointer(&s.frames)), 8*goruntime.Callers(skip, s.frames[:], &s.sizes))
-		}
-		r.file.Write(r.template, s.payload, &extras)
-	}
+	routes.send(s.payload, activity, related, skip+1)
 	scratches.Put(s)
+}
+
+// emitPayload is emitAny for an event that has no encoder.
+//
+//go:noinline
+func (d *declaration) emitPayload(payload []byte, activity *etw.GUID, skip int) {
+	if routes := (*routes)(atomic.LoadPointer(&d.routes)); routes != nil {
+		routes.send(payload, activity, nil, skip+1)
+	}
+}
+
+//go:noinline
+func (routes *routes) send(payload []byte, activity, related *etw.GUID, skip int) {
+	for i := range routes.list {
+		if r := &routes.list[i]; r.file == nil {
+			r.put(nil, nil, payload, len(payload), activity, related, skip+1)
+		} else {
+			r.putInFile(payload, activity, related, skip+1)
+		}
+	}
+}
+
+//go:noinline
+func (r *route) putInFile(payload []byte, activity, related *etw.GUID, skip int) {
+	var stack []uint64
+	if r.tag&ring.HasStack != 0 {
+		s := scratches.Get().(*scratch)
+		defer scratches.Put(s)
+		stack = s.frames[:goruntime.Callers(skip, s.frames[:], &s.sizes)]
+	}
+	r.file.Write(r.template, r.schema, payload, etlwrite.Extras{Activity: guidBytes(activity), Related: guidBytes(related)}, stack)
 }
 
 func guidBytes(guid *etw.GUID) []byte {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -8,6 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/gostruct"
 	"github.com/etw/etw/internal/schema/tracelogging"
 )
@@ -22,11 +25,17 @@ type declaration struct {
 
 	name       string
 	descriptor etw.Descriptor
-	metadata   []byte
+	form       ring.Form
+	metadata   []byte // nil if the provider's manifest describes it
+	class      etw.GUID
+	format     string
+	site       schema.Site
+	unlisted   bool // it is made as the program runs
 	err        error
 }
 
-// NewEvent declares a self-describing (TraceLogging) event.
+// NewEvent declares an event, which is self-describing (TraceLogging) unless an option
+// or the provider's manifest says otherwise.
 //
 // Its fields are T's exported ones, or one named Value if T is not a struct. They
 // can be integers, floats, bools, strings, []byte, [etw.GUID], time.Time,
@@ -40,13 +49,21 @@ func NewEvent[T any](p *Provider, name string, d etw.Descriptor, options ...Opti
 	return e
 }
 
-func (d *declaration) declare(p *Provider, name string, descriptor etw.Descriptor, t reflect.Type, _ []Option) {
-	fields, encoder, err := gostruct.Compile(t)
-	if descriptor.Channel == 0 {
-		descriptor.Channel = tracelogging.Channel
+func (d *declaration) declare(p *Provider, name string, descriptor etw.Descriptor, t reflect.Type, options []Option) {
+	d.name, d.descriptor = withoutNUL(name), descriptor
+	for _, option := range options {
+		if option.event != nil {
+			option.event(d)
+		}
 	}
-	d.name, d.descriptor, d.encoder = withoutNUL(name), descriptor, encoder
-	d.metadata = tracelogging.Metadata(d.name, fields)
+	var err error
+	if p != nil && p.manifest != "" && d.form == ring.Event {
+		d.encoder, err = gostruct.CompileManifest(t)
+	} else {
+		var fields []schema.Field
+		fields, d.encoder, err = gostruct.Compile(t)
+		d.metadata, d.descriptor.Channel = tracelogging.Metadata(d.name, fields), cmp.Or(descriptor.Channel, tracelogging.Channel)
+	}
 	if err != nil {
 		d.err = fmt.Errorf("event %s is written without %w", name, err)
 		complain("%v", d.err)

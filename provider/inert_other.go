@@ -20,6 +20,8 @@ func (*Provider) add(*declaration) {}
 func (*declaration) emit(unsafe.Pointer)                               {}
 func (*declaration) emitAny(unsafe.Pointer, *etw.GUID, *etw.GUID, int) {}
 
+func (*declaration) emitPayload([]byte, *etw.GUID, int) {}
+
 func toStderr(text []byte) { _, _ = os.Stderr.Write(text) }
 
 func startPrivate(PrivateConfig) (func() error, error) {

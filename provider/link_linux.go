@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -75,7 +76,7 @@ func join(dir rendezvous.Dir, config *rendezvous.Config) {
 	}
 	l := newLink(socket.Conn())
 	registry.Lock()
-	_ = l.sendSoon(hello(config.Serial), rendezvous.NoDescriptor)
+	_ = l.sendSoon(hello(config.Serial))
 	l.enable(config, process)
 	registry.Unlock()
 	go l.serve()
@@ -130,16 +131,16 @@ func (l *link) serve() {
 		case rendezvous.CaptureState:
 			calls = l.captureState()
 		case rendezvous.List:
-			_ = l.sendSoon(hello(0), rendezvous.NoDescriptor)
+			_ = l.sendSoon(hello(0))
 			providers = describeAllTo(nil)
 		}
 		registry.Unlock()
 
 		for _, p := range providers {
-			_ = l.conn.Send(&rendezvous.Message{Kind: rendezvous.Registered, Provider: p}, rendezvous.NoDescriptor)
+			_ = l.conn.Send(&rendezvous.Message{Kind: rendezvous.Registered, Provider: p})
 		}
 		await(calls)
-		_ = l.conn.Send(&rendezvous.Message{Kind: rendezvous.Done, Serial: m.Serial}, rendezvous.NoDescriptor)
+		_ = l.conn.Send(&rendezvous.Message{Kind: rendezvous.Done, Serial: m.Serial})
 	}
 }
 
@@ -148,7 +149,7 @@ func (l *link) greet(config *rendezvous.Config) bool {
 	if slices.ContainsFunc(registry.sessions, func(s *session) bool { return s.config.ID == config.ID }) {
 		return false
 	}
-	_ = l.sendSoon(hello(0), rendezvous.NoDescriptor)
+	_ = l.sendSoon(hello(0))
 	return true
 }
 
@@ -174,21 +175,16 @@ func (l *link) end() {
 	_ = l.conn.Close()
 }
 
-// sendSoon leaves the waiting, if there has to be any, to a goroutine. It closes fd.
-func (l *link) sendSoon(m *rendezvous.Message, fd int) error {
-	closeFD := func() {
-		if fd != rendezvous.NoDescriptor {
-			_ = unix.Close(fd)
-		}
-	}
-	err := l.conn.TrySend(m, fd)
+// sendSoon leaves the waiting, if there has to be any, to a goroutine. It closes fds.
+func (l *link) sendSoon(m *rendezvous.Message, fds ...int) error {
+	err := l.conn.TrySend(m, fds...)
 	if !errors.Is(err, rendezvous.ErrWouldBlock) {
-		closeFD()
+		rendezvous.Descriptors(fds).Close()
 		return err
 	}
 	go func() {
-		defer closeFD()
-		if l.conn.Send(m, fd) != nil {
+		defer rendezvous.Descriptors(fds).Close()
+		if l.conn.Send(m, fds...) != nil {
 			_ = l.conn.Close() // which disables the events, and releases their writers
 		}
 	}()
@@ -197,7 +193,7 @@ func (l *link) sendSoon(m *rendezvous.Message, fd int) error {
 
 func (l *link) tell(p rendezvous.Provider) {
 	if l.conn.HasRoom() {
-		_ = l.conn.TrySend(&rendezvous.Message{Kind: rendezvous.Registered, Provider: p}, rendezvous.NoDescriptor)
+		_ = l.conn.TrySend(&rendezvous.Message{Kind: rendezvous.Registered, Provider: p})
 	}
 }
 
@@ -205,7 +201,7 @@ func (l *link) route(description *ring.Description) (route, bool) {
 	if l.writer == nil && !l.failed {
 		if err := l.share(); err != nil {
 			l.failed = true // the session says so, hangs up, and calls again later
-			_ = l.sendSoon(&rendezvous.Message{Kind: rendezvous.Memory, Fault: err.Error()}, rendezvous.NoDescriptor)
+			_ = l.sendSoon(&rendezvous.Message{Kind: rendezvous.Memory, Fault: err.Error()})
 		}
 	}
 	if l.failed {
@@ -223,9 +219,24 @@ func (l *link) share() error {
 	}
 	writer.SetBlocking(l.config.Block)
 	l.writer = writer
+	fds := []int{fd}
+	if program, err := unix.Open("/proc/self/exe", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		fds = append(fds, program) // its file may be gone when the session comes to name a stack
+	}
 	return l.sendSoon(&rendezvous.Message{
-		Kind: rendezvous.Memory, Lanes: geometry.Lanes, Chunks: geometry.Chunks, ClockOffset: rendezvous.ClockOffset(),
-	}, fd)
+		Kind: rendezvous.Memory, Lanes: geometry.Lanes, Chunks: geometry.Chunks, ClockOffset: rendezvous.ClockOffset(), Maps: codeMappings(),
+	}, fds...)
+}
+
+func codeMappings() string {
+	var code strings.Builder
+	all, _ := os.ReadFile("/proc/self/maps")
+	for line := range strings.Lines(string(all)) {
+		if _, rest, _ := strings.Cut(line, " "); len(rest) > 2 && rest[2] == 'x' && code.Len()+len(line) <= rendezvous.MaxMessage/2 {
+			code.WriteString(line)
+		}
+	}
+	return code.String()
 }
 
 // toStderr goes around package os, which would end the program on a broken pipe.

@@ -7,23 +7,28 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/etw/etw"
-	"github.com/etw/etw/internal/format/etl/etlwrite"
+	"github.com/etw/etw/internal/declared"
 	"github.com/etw/etw/internal/private"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/ring"
 	"github.com/etw/etw/internal/wintype"
 )
 
-type privateChannel struct{ file *private.File }
+type privateChannel struct {
+	file       *private.File
+	translator *declared.Translator
+}
 
 func (c privateChannel) route(d *ring.Description) (route, bool) {
 	var sid []byte
 	if d.SID {
 		sid = wintype.UnixSID(uint32(os.Geteuid()))
 	}
-	return route{file: c.file, template: etlwrite.NewTemplate(d.Identity, uint32(os.Getpid()), sid, d.Traits, d.Metadata)}, true
+	template, needed := c.translator.Translate(d, uint32(os.Getpid()), sid)
+	return route{file: c.file, template: template, schema: c.file.Need(needed.Name, needed.Records)}, true
 }
 
 func (privateChannel) tell(p rendezvous.Provider) {
@@ -49,7 +54,8 @@ func startPrivate(config PrivateConfig) (stop func() error, err error) {
 		return nil, err
 	}
 
-	s := &session{name: wanted.Name, process: thisProcess(), channel: privateChannel{file}}
+	translator := &declared.Translator{Start: time.Now().UnixNano(), MaxRecord: private.MaxRecord}
+	s := &session{name: wanted.Name, process: thisProcess(), channel: privateChannel{file, translator}}
 	apply := func(config *rendezvous.Config) {
 		registry.Lock()
 		calls := s.configure(config)

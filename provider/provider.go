@@ -17,15 +17,22 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync/atomic"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/ring"
 	"github.com/etw/etw/internal/selection"
 )
 
 // A Provider is a named source of events.
 type Provider struct {
+	wanted    atomic.Bool // by some session
 	identity  selection.Provider
+	manifest  string
+	channels  map[uint8]string
 	callbacks callbacks
+	messages  messageTable
+	logs      logEvents
 	registration
 }
 
@@ -50,23 +57,49 @@ func (p *Provider) Close() { p.unregister() }
 func (p *Provider) GUID() etw.GUID { return p.identity.GUID }
 
 // An Option changes a declaration. One that does not apply is ignored.
-type Option struct{ provider func(*Provider) }
+type Option struct {
+	provider func(*Provider)
+	event    func(*declaration)
+}
 
 // WithGUID gives a provider another GUID than the one its name hashes to.
 func WithGUID(guid etw.GUID) Option {
-	return Option{func(p *Provider) { p.identity.GUID = guid }}
+	return Option{provider: func(p *Provider) { p.identity.GUID = guid }}
 }
 
 // WithKeywords names a provider's keywords, for use in specs and listings.
 func WithKeywords(names map[string]etw.Keywords) Option {
-	return Option{func(p *Provider) { p.identity.Keywords = maps.Clone(names) }}
+	return Option{provider: func(p *Provider) { p.identity.Keywords = maps.Clone(names) }}
+}
+
+// WithChannels names a provider's channels, for a spec's channel option.
+func WithChannels(numbers map[string]uint8) Option {
+	return Option{provider: func(p *Provider) {
+		p.channels = map[uint8]string{}
+		for name, number := range numbers {
+			p.channels[number] = name
+		}
+	}}
+}
+
+// WithManifest makes a provider's events those of an instrumentation manifest, which
+// traces then carry in place of each event's names. It is for the code that
+// "etw manifest compile" writes, whose types are laid out as the manifest says.
+func WithManifest(text string) Option {
+	return Option{provider: func(p *Provider) { p.manifest = text }}
+}
+
+// WithClass makes an event a classic (MOF) one of that class. Its type is the
+// descriptor's opcode. It has no id, task, channel or activity.
+func WithClass(class etw.GUID) Option {
+	return Option{event: func(d *declaration) { d.form, d.class = ring.Classic, class }}
 }
 
 // WithCallback has f called when a session enables the provider, changes, leaves or
 // asks for its state. Calls come one at a time on another goroutine. Whoever caused
 // one, Register included, waits for it for up to a second. f may write events.
 func WithCallback(f func(Enablement)) Option {
-	return Option{func(p *Provider) { p.callbacks.f = f }}
+	return Option{provider: func(p *Provider) { p.callbacks.f = f }}
 }
 
 // withoutNUL makes a name fit for metadata, where a NUL would end it.

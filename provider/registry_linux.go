@@ -197,13 +197,14 @@ func (s *session) captureState() (calls []call) {
 }
 
 func (p *Provider) reroute() {
+	p.wanted.Store(slices.ContainsFunc(p.served(), place.active))
 	for _, d := range p.events {
 		p.findRoutes(d)
 	}
 }
 
 func (p *Provider) findRoutes(d *declaration) {
-	found := &routes{direct: d.encoder.Flat}
+	found := &routes{direct: d.encoder != nil && d.encoder.Flat}
 	for _, held := range p.served() {
 		if r, ok := held.routeFor(p, d); ok {
 			found.list = append(found.list, r)
@@ -219,10 +220,10 @@ func (p *Provider) findRoutes(d *declaration) {
 }
 
 func (a place) routeFor(p *Provider, d *declaration) (route, bool) {
-	var description ring.Description
+	description := ring.Description{Form: d.form, Metadata: d.metadata, Class: d.class, Format: d.format, Site: d.site}
 	var flags ring.Tag
 	for _, r := range a.rules {
-		if !a.paused && r.Takes(d.name, "", d.descriptor) {
+		if !a.paused && r.Takes(d.name, p.channels[d.descriptor.Channel], d.descriptor) {
 			description.Stages, description.SID = append(description.Stages, r.stage), description.SID || r.Spec.SID
 			if r.Spec.Stack {
 				flags = ring.HasStack
@@ -236,7 +237,9 @@ func (a place) routeFor(p *Provider, d *declaration) (route, bool) {
 		description.Stages = nil
 	}
 	description.Identity = etl.Identity(p.identity.GUID, d.descriptor)
-	description.Traits, description.Metadata = tracelogging.Traits(p.identity.Name), d.metadata
+	if description.Traits = tracelogging.Traits(p.identity.Name); d.metadata == nil {
+		description.Manifest = p.manifest
+	}
 	r, ok := a.route(&description)
 	r.tag |= flags
 	return r, ok
@@ -259,7 +262,9 @@ func (p *Provider) describeTo(s *session) rendezvous.Provider {
 	}
 	if s == nil {
 		for _, d := range p.events {
-			described.Events = append(described.Events, rendezvous.Event{Name: d.name, Level: d.descriptor.Level, Keywords: d.descriptor.Keywords})
+			if !d.unlisted {
+				described.Events = append(described.Events, rendezvous.Event{Name: d.name, Level: d.descriptor.Level, Keywords: d.descriptor.Keywords})
+			}
 		}
 	}
 	return described

@@ -115,7 +115,7 @@ func list(conn *rendezvous.Conn) (found []Registration, answered bool) {
 	deadline := time.Now().Add(patience)
 	_ = conn.SetDeadline(deadline)
 	var executable string
-	for err := conn.Send(&rendezvous.Message{Kind: rendezvous.List}, rendezvous.NoDescriptor); err == nil; {
+	for err := conn.Send(&rendezvous.Message{Kind: rendezvous.List}); err == nil; {
 		var m rendezvous.Message
 		switch m, err = conn.Receive(); m.Kind {
 		case rendezvous.Hello:

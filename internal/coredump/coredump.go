@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etw/etw/internal/declared"
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
 	"github.com/etw/etw/internal/ring"
@@ -27,6 +28,10 @@ type Salvage struct {
 	remnants int   // their places count from 1; a session's buffers are place 0
 	stamp    int64 // what the records' clock read
 	at       time.Time
+
+	translator declared.Translator
+	carried    map[session.Key]bool
+	schemas    [][]byte
 }
 
 // Read looks for shared memory, which starts a segment, and for a session's buffers.
@@ -72,14 +77,15 @@ type found struct {
 // shared memory, and each session has a copy of its own, stamped a little apart.
 func (s *Salvage) dropCopies() {
 	slices.SortStableFunc(s.records, func(a, b found) int { return cmp.Compare(stampOf(a.record), stampOf(b.record)) })
-	lastOfThread := map[[4]byte]found{}
+	lastOfThread := map[uint32]found{}
 	s.records = slices.DeleteFunc(s.records, func(f found) bool {
-		thread := [4]byte(f.record[etl.ThreadAt:])
-		last, seen := lastOfThread[thread]
+		var r etl.Record
+		r.Parse(f.record)
+		last, seen := lastOfThread[r.TID]
 		if seen && last.place != f.place && (stampOf(last.record) == stampOf(f.record) || sameEvent(last.record, f.record)) {
 			return true
 		}
-		lastOfThread[thread] = f
+		lastOfThread[r.TID] = f
 		return false
 	})
 }
@@ -88,7 +94,8 @@ func sameEvent(a, b []byte) bool {
 	var x, y etl.Record
 	x.Parse(a)
 	y.Parse(b)
-	return x.Identity == y.Identity && bytes.Equal(x.Schema, y.Schema) && bytes.Equal(x.Payload, y.Payload)
+	// Each session numbers messages in its own way.
+	return (x.Identity == y.Identity || x.Kind == etl.Message && y.Kind == etl.Message) && bytes.Equal(x.Schema, y.Schema) && bytes.Equal(x.Payload, y.Payload)
 }
 
 // withoutSections hides the section headers, which gdb puts last and a cut loses first.
@@ -104,7 +111,10 @@ func (w withoutSections) ReadAt(data []byte, offset int64) (int, error) {
 	return n, err
 }
 
-func stampOf(record []byte) int64 { return int64(binary.LittleEndian.Uint64(record[etl.StampAt:])) }
+func stampOf(record []byte) int64 {
+	_, stamp := etl.Measure(record)
+	return stamp
+}
 
 // shiftFor returns what brings stamps of a clock that read stamp at that time onto
 // the first clock met. Within a second, it is the same clock.
@@ -127,7 +137,7 @@ func (s *Salvage) addRemnant(r *ring.Remnant) {
 		t, known := templates[record.Type]
 		if !known {
 			if d, ok := r.Describe(record.Type); ok {
-				t = new(etlwrite.NewTemplate(d.Identity, r.PID, nil, d.Traits, d.Metadata).WithStack(d.Stack))
+				t = new(s.translate(&d, r.PID).WithStack(d.Stack))
 			}
 			templates[record.Type] = t
 		}
@@ -137,6 +147,17 @@ func (s *Salvage) addRemnant(r *ring.Remnant) {
 			s.records = append(s.records, found{t.Record(record.Stamp+shift, record.ThreadID, payload, extras), s.remnants})
 		}
 	}
+}
+
+func (s *Salvage) translate(d *ring.Description, pid uint32) etlwrite.Template {
+	if s.carried == nil {
+		s.carried, s.translator = map[session.Key]bool{}, declared.Translator{Start: s.at.UnixNano(), MaxRecord: etl.MaxRecordSize}
+	}
+	template, needed := s.translator.Translate(d, pid, nil)
+	if key := (session.Key{Owner: needed.Owner, Name: needed.Name}); needed.Records != nil && !s.carried[key] {
+		s.carried[key], s.schemas = true, append(s.schemas, needed.Records()...)
+	}
+	return template
 }
 
 func (s *Salvage) addBuffers(segment *io.SectionReader) {
@@ -163,11 +184,11 @@ func (s *Salvage) addBuffer(memory *io.SectionReader) int {
 	data := make([]byte, label.Length-etl.BufferHeaderSize)
 	n, _ := memory.ReadAt(data, session.LabelSize+etl.BufferHeaderSize)
 	for data = data[:n]; ; {
-		size, stamp := etl.MeasureEvent(data)
-		if size == 0 || etl.Align(size) > len(data) {
+		size, stamp := etl.Measure(data)
+		if size == 0 || stamp == etl.NoStamp || etl.Align(size) > len(data) {
 			return n
 		}
-		binary.LittleEndian.PutUint64(data[etl.StampAt:], uint64(stamp+s.shiftFor(label.StartStamp, wintype.FileTime(label.StartTime).Time())))
+		etl.Transplant(data, stamp+s.shiftFor(label.StartStamp, wintype.FileTime(label.StartTime).Time()), 8)
 		s.records, data = append(s.records, found{record: data[:size]}), data[etl.Align(size):]
 	}
 }
@@ -181,6 +202,11 @@ func (s *Salvage) File() []byte {
 	header := etlwrite.NewHeader("recovered", etlwrite.RoomyBufferSize, etl.ModeSequential, first, s.at.Add(time.Duration(first-s.stamp)))
 	image := &etlwrite.Image{}
 	packer, _ := etlwrite.NewPacker(image, header) // an Image cannot fail
+	for _, record := range s.schemas {
+		size, _ := etl.Measure(record)
+		etl.Transplant(record, first, 8)
+		_ = packer.Add(record[:size], 0, first)
+	}
 	for _, f := range s.records {
 		_ = packer.Add(f.record, 0, stampOf(f.record))
 	}

@@ -26,7 +26,7 @@ type Resolver struct {
 
 // Reconsider follows the adding of providers to the catalog.
 func (r *Resolver) Reconsider(added []*schema.Provider) {
-	// A message GUID is a hash of its formats, so those never replace others.
+	// A message keeps its number, so those never replace others.
 	if slices.ContainsFunc(added, func(p *schema.Provider) bool { return r.unsure || p.Kind != schema.WPP }) {
 		*r = Resolver{Catalog: r.Catalog, Lacking: r.Lacking}
 	}
@@ -38,9 +38,12 @@ const maxKeyBytes = 2 << 20
 // Read makes e, which must be the same each time, the event of an ETL record. The
 // caller sets its time and processor.
 func (r *Resolver) Read(e *Event, record []byte, pointerSize int) {
-	if e.decoded, e.stacked = false, false; e.Record.Like(r.shape, record) {
+	// Another process may have another version of a manifest.
+	if pid := e.Record.PID; e.Record.Like(r.shape, record) && (pid == e.Record.PID || e.Type.Entry.Origin != catalog.InBand) {
+		e.decoded, e.stacked = false, false
 		return
 	}
+	e.decoded, e.stacked = false, false
 	e.Record.Parse(record)
 	if e.Record.PointerSize == 0 {
 		e.Record.PointerSize = uint8(pointerSize)
@@ -48,7 +51,7 @@ func (r *Resolver) Read(e *Event, record []byte, pointerSize int) {
 	r.shape = r.shape[:0]
 	if t := r.find(&e.Record); t != e.Type {
 		e.Type = t
-	} else if t.Entry.Origin != catalog.InBand { // two of a kind are likely to be followed by a third
+	} else { // two of a kind are likely to be followed by a third
 		r.shape = append(r.shape, e.Record.Shape(record)...)
 	}
 	e.Record.Traits, e.Record.Schema = nil, nil // Like would leave them stale

@@ -106,7 +106,7 @@ func (r *Resolver) compile(record *etl.Record) *Type {
 }
 
 func (r *Resolver) lookUp(t *Type, pid uint32) bool {
-	if t.Kind == schema.Manifest && t.Descriptor.ID == carried.ManifestID {
+	if t.Kind == schema.Manifest && t.Descriptor.ID == notes.ManifestID {
 		manifest := carried.ManifestEvent()
 		t.Name, t.fields = manifest.Name, manifest.Fields
 		return true
@@ -115,7 +115,7 @@ func (r *Resolver) lookUp(t *Type, pid uint32) bool {
 	var exact bool
 	find := func() bool {
 		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor, pid)
-		return exact && (found.Origin != catalog.InBand || r.Catalog.Wrote(pid, found.Provider))
+		return exact && (found.Origin != catalog.InBand || r.Catalog.Claim(pid, found.Provider) > 0)
 	}
 	if !find() && r.Lacking != nil {
 		r.Lacking(find)

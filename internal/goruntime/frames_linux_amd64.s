@@ -64,3 +64,9 @@ follow:
 done:
 	MOVQ CX, ret+40(FP)
 	RET
+
+// func Caller() uintptr
+TEXT ·Caller(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ 8(BP), AX
+	MOVQ AX, ret+0(FP)
+	RET

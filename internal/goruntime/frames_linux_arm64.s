@@ -39,3 +39,9 @@ done:
 	CSEL GT, R0, ZR, R0
 	MOVD R0, ret+40(FP)
 	RET
+
+// func Caller() uintptr
+TEXT ·Caller(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD 8(R29), R0
+	MOVD R0, ret+0(FP)
+	RET

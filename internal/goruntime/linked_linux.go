@@ -59,3 +59,6 @@ func PinnedThreadID() uint32 { return *(*uint32)(unsafe.Add(currentM(), threadID
 //
 //go:noescape
 func Callers(skip int, frames []uint64, sizes *FrameSizes) int
+
+// Caller is the first of Callers. Its own caller must not be inlined.
+func Caller() uintptr

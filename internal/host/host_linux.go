@@ -163,7 +163,7 @@ func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err er
 	h.source, err = program.Open(program.Options{
 		Wake: wake, Namer: h.namer,
 		Dir: h.dir, Listener: h.presence.Events, Config: wanted, Earliest: header.StartStamp, Rebase: rebase,
-		Inspect: h.stages.inspector, Registered: h.findings.registered, Warn: h.findings.warn,
+		Inspect: h.stages.inspectorOfDeclared, Registered: h.findings.registered, Warn: h.findings.warn,
 	})
 	if err != nil {
 		if h.file != nil {

@@ -5,8 +5,11 @@ import (
 	"sync"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/declared"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/schema/carried"
+	"github.com/etw/etw/internal/schema/catalog"
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/source/program"
 	"github.com/etw/etw/internal/where"
@@ -37,6 +40,7 @@ type stages struct {
 	list []*stage
 
 	// Of the session's goroutine.
+	schemas  carried.Gatherer
 	resolver event.Resolver
 	event    event.Event
 }
@@ -58,6 +62,26 @@ func (s *stages) idOf(spec etw.Spec, purpose int) uint32 {
 	}
 	s.list = append(s.list, added)
 	return uint32(len(s.list))
+}
+
+// inspectorOfDeclared is inspector for an event that may not describe itself.
+func (s *stages) inspectorOfDeclared(ids []uint32, needed declared.Schema) program.Inspector {
+	if needed.Records != nil {
+		s.learn(needed.Records())
+	}
+	return s.inspector(ids)
+}
+
+// learn lets conditions see the fields of events whose schemas are in these records.
+func (s *stages) learn(records [][]byte) {
+	if s.resolver.Catalog == nil {
+		s.resolver.Catalog = &catalog.Catalog{}
+	}
+	for _, record := range records {
+		size, _ := etl.Measure(record)
+		s.schemas.Add(record[:size])
+	}
+	s.resolver.Reconsider(s.schemas.Publish(s.resolver.Catalog))
 }
 
 // inspector keeps an event that any of its rules takes.

@@ -116,7 +116,7 @@ func (m *Merger) schemaNotes(e *event.Event, stamp int64) [][]byte {
 	alone := *found.Provider
 	alone.Events = []schema.Event{*found.Event}
 	text, _ := json.Marshal(alone) // the model is plain data
-	return notes.SchemaChunks(stamp, key.pid, text)
+	return notes.SchemaChunks(stamp, key.pid, text, etl.MaxRecordSize)
 }
 
 func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {

@@ -2,7 +2,6 @@ package notes
 
 import (
 	"encoding/binary"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/etw/etw"
@@ -12,14 +11,10 @@ import (
 
 // The notes that let a file do without the records and files that it was made from.
 const (
-	Schema  = "Schema"  // a schema.Provider as JSON, in chunks laid out as EventSource's are
 	Stack   = "Stack"   // of the event with that stamp, on that thread
 	Symbol  = "Symbol"  // the name of an address in the record's process, from then on
 	Process = "Process" // the name and parent of one
 	Cut     = "Cut"     // records have been left out, so only Stack says which stack is whose
-
-	// SchemaTextAt is where the text starts in a Schema's payload.
-	SchemaTextAt = 10
 )
 
 var le = binary.LittleEndian
@@ -31,17 +26,6 @@ func counted(name string) schema.Field {
 func appendCounted(dst []byte, text string) []byte {
 	text = text[:min(len(text), 16<<10)]
 	return append(le.AppendUint16(dst, uint16(len(text))), text...)
-}
-
-// SchemaChunks returns the records that carry a schema, for one process or for etl.NoID.
-func SchemaChunks(stamp int64, pid uint32, text []byte) (records [][]byte) {
-	const chunkSize, format, manifestID = 16 << 10, 1, 0xfffe
-	fields := []schema.Field{{Name: "format", In: schema.InUint32}, {Name: "chunks", In: schema.InUint16}, {Name: "chunk", In: schema.InUint16}, counted("text")}
-	for chunk := range slices.Chunk(text, chunkSize) {
-		payload := le.AppendUint16(le.AppendUint16(le.AppendUint32(nil, format), uint16((len(text)+chunkSize-1)/chunkSize)), uint16(len(records)))
-		records = append(records, record(Schema, etw.Descriptor{ID: manifestID}, fields, stamp, pid, appendCounted(payload, string(chunk))))
-	}
-	return records
 }
 
 // StackOf returns the record that gives a stack to the event at stamp.

@@ -33,6 +33,8 @@ const (
 	bufferSize = 64 << 10
 	// noteRoom is kept at the end of each buffer, for the note that no next one could be had.
 	noteRoom = 256
+	// MaxRecord is the size of the largest record.
+	MaxRecord = bufferSize - etl.BufferHeaderSize - noteRoom
 )
 
 // A File is safe for concurrent use.
@@ -49,6 +51,7 @@ type File struct {
 	stalled *uint64 // the count in the note of a full disk, while it is the last record
 	retryAt int64
 	closed  bool
+	support
 }
 
 // Create replaces the file. If another process is writing it, as when a child has
@@ -98,12 +101,16 @@ func (f *File) guarded(act func() error) (err error) {
 	return act()
 }
 
-// Write adds a record, or counts it as lost.
-func (f *File) Write(template etlwrite.Template, payload []byte, extras *etlwrite.Extras) {
+// Write adds a record, or counts it as lost. schema may be nil.
+func (f *File) Write(template etlwrite.Template, schema *Schema, payload []byte, extras etlwrite.Extras, stack []uint64) {
 	var err error
+	extras.Stack = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(stack))), 8*len(stack))
 	f.mu.Lock()
 	if !f.closed {
-		err = f.guarded(func() error { return f.write(template, payload, extras) })
+		err = f.guarded(func() error {
+			f.writeSupport(schema, stack)
+			return f.write(template, payload, &extras)
+		})
 	}
 	f.mu.Unlock()
 	if err != nil {
@@ -117,7 +124,7 @@ func (f *File) write(template etlwrite.Template, payload []byte, extras *etlwrit
 	switch {
 	case size > etl.MaxRecordSize:
 		note = notes.Lost(now, f.header.PID, loss.TooLarge, 1)
-	case size > bufferSize-etl.BufferHeaderSize-noteRoom:
+	case size > MaxRecord:
 		note = notes.Lost(now, f.header.PID, loss.LargerThanBuffer, 1)
 	}
 	if note != nil {

@@ -53,10 +53,9 @@ func (c *Conn) Receive() (m Message, err error) {
 		if peekErr != nil {
 			size = MaxMessage
 		}
-		var passed int
-		if m, passed, err = Socket(fd).Receive(make([]byte, min(max(size, 1), MaxMessage))); passed != NoDescriptor {
-			_ = unix.Close(passed)
-		}
+		var passed Descriptors
+		m, passed, err = Socket(fd).Receive(make([]byte, min(max(size, 1), MaxMessage)))
+		passed.Close()
 		return !errors.Is(err, ErrWouldBlock)
 	}) != nil {
 		return m, io.EOF
@@ -65,19 +64,19 @@ func (c *Conn) Receive() (m Message, err error) {
 }
 
 // Send waits until there is room for the message.
-func (c *Conn) Send(m *Message, fd int) (err error) {
+func (c *Conn) Send(m *Message, fds ...int) (err error) {
 	data := m.Encode()
 	closed := c.raw.Write(func(s uintptr) bool {
-		err = Socket(s).Send(data, fd)
+		err = Socket(s).Send(data, fds...)
 		return !errors.Is(err, ErrWouldBlock)
 	})
 	return errors.Join(closed, err)
 }
 
 // TrySend is Send, but fails with ErrWouldBlock rather than wait.
-func (c *Conn) TrySend(m *Message, fd int) (err error) {
+func (c *Conn) TrySend(m *Message, fds ...int) (err error) {
 	data := m.Encode()
-	closed := c.raw.Control(func(s uintptr) { err = Socket(s).Send(data, fd) })
+	closed := c.raw.Control(func(s uintptr) { err = Socket(s).Send(data, fds...) })
 	return errors.Join(closed, err)
 }
 

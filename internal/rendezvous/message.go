@@ -20,7 +20,7 @@ type Kind byte
 // What a program says.
 const (
 	Hello      Kind = 1 + iota // Version, PID, Socket, Namespace, Executable, Serial of the config it has
-	Memory                     // Lanes, Chunks, ClockOffset; the descriptor comes with it, or else Fault
+	Memory                     // Lanes, Chunks, ClockOffset, Maps; descriptors of the memory and perhaps the executable; or else Fault
 	Registered                 // Provider
 	Done                       // with the request of that Serial
 	Bell                       // there is much to read
@@ -41,7 +41,7 @@ type Message struct {
 	Socket, Namespace, Executable string
 	Lanes, Chunks                 int
 	ClockOffset                   int64
-	Fault                         string
+	Fault, Maps                   string // the latter has the executable lines of /proc/self/maps
 	Provider                      Provider
 	Config                        *Config
 	Lineage                       []int
@@ -82,6 +82,7 @@ const (
 	tagConfig
 	tagLineage
 	tagFault
+	tagMaps
 )
 
 // Encode returns the message's bytes.
@@ -97,6 +98,7 @@ func (m *Message) Encode() []byte {
 	w.AddUint(tagChunks, uint64(m.Chunks))
 	w.AddUint(tagClockOffset, uint64(m.ClockOffset))
 	w.AddString(tagFault, m.Fault)
+	w.AddString(tagMaps, m.Maps)
 	if m.Kind == Registered {
 		w.AddBytes(tagProvider, m.Provider.encode())
 	}
@@ -139,6 +141,8 @@ func Decode(data []byte) (m Message) {
 			m.Config, badConfig = DecodeConfig(v)
 		case tagFault:
 			m.Fault = string(v)
+		case tagMaps:
+			m.Maps = string(v)
 		case tagLineage:
 			m.Lineage = append(m.Lineage, v.Int())
 		}

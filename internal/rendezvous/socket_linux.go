@@ -100,51 +100,47 @@ func (s Socket) Peer() Peer {
 // MayCommand reports whether the peer is this process's own user, or root.
 func (p Peer) MayCommand() bool { return p.UID == 0 || p.UID == os.Geteuid() }
 
-// NoDescriptor stands for a descriptor that a message does not have.
-const NoDescriptor = -1
+// Descriptors are those that go with a message.
+type Descriptors []int
+
+// Close closes them all.
+func (fds Descriptors) Close() {
+	for _, fd := range fds {
+		_ = unix.Close(fd)
+	}
+}
 
 // Send sends one message.
-func (s Socket) Send(message []byte, fd int) error {
+func (s Socket) Send(message []byte, fds ...int) error {
 	var rights []byte
-	if fd != NoDescriptor {
-		rights = unix.UnixRights(fd)
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
 	}
 	return unix.Sendmsg(int(s), message, rights, nil, unix.MSG_NOSIGNAL)
 }
 
 // Receive reads one message into buffer, of MaxMessage bytes. The caller closes
-// the descriptor. Any end of the connection is io.EOF.
-func (s Socket) Receive(buffer []byte) (m Message, fd int, err error) {
-	rights := make([]byte, unix.CmsgSpace(4))
+// the descriptors. Any end of the connection is io.EOF.
+func (s Socket) Receive(buffer []byte) (m Message, fds Descriptors, err error) {
+	const mostDescriptors = 2
+	rights := make([]byte, unix.CmsgSpace(4*mostDescriptors))
 	n, rightsSize, _, _, err := unix.Recvmsg(int(s), buffer, rights, unix.MSG_CMSG_CLOEXEC)
 	// A peer that left with our message unread is reported before its own are read.
 	if errors.Is(err, unix.ECONNRESET) {
 		n, rightsSize, _, _, err = unix.Recvmsg(int(s), buffer, rights, unix.MSG_CMSG_CLOEXEC)
 	}
 	if errors.Is(err, ErrWouldBlock) {
-		return m, NoDescriptor, err
+		return m, nil, err
 	}
-	fd = firstDescriptor(rights[:rightsSize])
-	if err != nil || n == 0 && fd == NoDescriptor {
-		return m, NoDescriptor, io.EOF
-	}
-	return Decode(buffer[:n]), fd, nil
-}
-
-func firstDescriptor(rights []byte) int {
-	first := NoDescriptor
-	messages, _ := unix.ParseSocketControlMessage(rights)
+	messages, _ := unix.ParseSocketControlMessage(rights[:rightsSize])
 	for i := range messages {
-		fds, _ := unix.ParseUnixRights(&messages[i])
-		for _, fd := range fds {
-			if first == NoDescriptor {
-				first = fd
-			} else {
-				_ = unix.Close(fd)
-			}
-		}
+		passed, _ := unix.ParseUnixRights(&messages[i])
+		fds = append(fds, passed...)
 	}
-	return first
+	if err != nil || n == 0 && len(fds) == 0 {
+		return m, fds, io.EOF
+	}
+	return Decode(buffer[:n]), fds, nil
 }
 
 // Close closes the socket.

@@ -4,70 +4,7 @@ import (
 	"encoding/binary"
 	"runtime"
 	"sync/atomic"
-
-	"github.com/etw/etw/internal/wire"
 )
-
-// A Description is what all records of a Type share.
-type Description struct {
-	Identity         [32]byte // the provider's GUID and the descriptor, as in an ETL event header
-	Traits, Metadata []byte   // TraceLogging's
-	SID              bool     // the session adds the user's id
-	Stages           []uint32 // of the rules that take the event, if any of those is not 0
-	Stack            []byte   // that all the records have
-
-	base Type // with a Stack, where the rest is described
-}
-
-const (
-	tagIdentity = 1 + iota
-	tagTraits
-	tagMetadata
-	tagSID
-	tagStage
-	tagStack
-	tagBase
-)
-
-func (d *Description) encode() (w wire.Message) {
-	if d.base != NoType {
-		w.AddUint(tagBase, uint64(d.base))
-		w.AddBytes(tagStack, d.Stack)
-		return w
-	}
-	w.AddBytes(tagIdentity, d.Identity[:])
-	w.AddBytes(tagTraits, d.Traits)
-	w.AddBytes(tagMetadata, d.Metadata)
-	w.AddFlag(tagSID, d.SID)
-	wire.AddInts(&w, tagStage, d.Stages)
-	return w
-}
-
-func (d *Description) decode(data []byte) bool {
-	err := wire.Each(data, func(tag byte, v wire.Value) {
-		switch tag {
-		case tagIdentity:
-			copy(d.Identity[:], v)
-		case tagTraits:
-			d.Traits = v
-		case tagMetadata:
-			d.Metadata = v
-		case tagSID:
-			d.SID = true
-		case tagStage:
-			d.Stages = append(d.Stages, uint32(v.Uint()))
-		case tagStack:
-			d.Stack = v[:len(v)&^7]
-		case tagBase:
-			d.base = Type(v.Uint())
-		}
-	})
-	return err == nil && (d.base != NoType || startsWithSize(d.Traits) && startsWithSize(d.Metadata))
-}
-
-func startsWithSize(metadata []byte) bool {
-	return len(metadata) >= 2 && binary.LittleEndian.Uint16(metadata) == uint16(len(metadata))
-}
 
 // The catalog holds each description once: a 32-bit length, a 32-bit checksum
 // and the bytes, starting at a multiple of catalogUnit. That multiple is its Type.
@@ -86,17 +23,22 @@ func checksum(data []byte) uint32 {
 }
 
 type catalogWriter struct {
-	lock   atomic.Bool // a pinned goroutine takes it too, and so cannot use a mutex
-	memory []byte
-	end    int
-	types  map[string]Type
+	lock             atomic.Bool // a pinned goroutine takes it too, and so cannot use a mutex
+	memory           []byte
+	end              int
+	types, manifests map[string]Type
 }
 
-func (c *catalogWriter) declare(description []byte) Type {
+func (c *catalogWriter) declare(d Description) Type {
 	for !c.lock.CompareAndSwap(false, true) {
 		runtime.Gosched()
 	}
 	defer c.lock.Store(false)
+	if d.manifest = c.manifests[d.Manifest]; d.manifest == NoType && d.Manifest != "" {
+		d.manifest = c.add(encodeManifest(d.Manifest))
+		c.manifests[d.Manifest] = d.manifest
+	}
+	description := d.encode()
 	t, known := c.types[string(description)]
 	if !known {
 		if t = c.add(description); t != NoType {
@@ -120,18 +62,34 @@ func (c *catalogWriter) add(description []byte) Type {
 }
 
 type catalogReader struct {
-	memory []byte
-	copied int // bounds the work that overlapping entries can cause
+	memory    []byte
+	manifests map[Type]string
+	copied    int // bounds the work that overlapping entries can cause
 }
 
 func (c *catalogReader) describe(t Type) (Description, bool) {
 	d, ok := c.entry(t)
-	if !ok || d.base == NoType {
-		return d, ok
+	if stack := d.Stack; ok && d.base != NoType {
+		d, ok = c.entry(d.base)
+		d.Stack, ok = stack, ok && d.base == NoType
 	}
-	base, ok := c.entry(d.base)
-	base.Stack = d.Stack
-	return base, ok && base.base == NoType
+	ok = ok && d.Manifest == "" // that is no event
+	if ok && d.manifest != NoType {
+		d.Manifest = c.manifest(d.manifest)
+	}
+	return d, ok
+}
+
+func (c *catalogReader) manifest(t Type) string {
+	text, known := c.manifests[t]
+	if !known {
+		if c.manifests == nil {
+			c.manifests = map[Type]string{}
+		}
+		d, _ := c.entry(t) // without it the events keep their bytes
+		text, c.manifests[t] = d.Manifest, d.Manifest
+	}
+	return text
 }
 
 func (c *catalogReader) entry(t Type) (d Description, ok bool) {

@@ -2,22 +2,20 @@ package ring
 
 import "unsafe"
 
-// A Form is what a kind of record expands to: Prefix, then the payload, then zeros
-// to a multiple of 8. The prefix is a multiple of 8 long, and starts with a 16-bit
-// size; it has a 32-bit thread id at 8 and a stamp at 16, as an ETL event header does.
-type Form struct{ Prefix []byte }
-
-const (
-	formThreadAt = 8
-	formStampAt  = 16
-)
+// An Expansion is what a kind of record becomes: Prefix, then the payload, then zeros
+// to a multiple of 8. The prefix is a multiple of 8 long, starts with a 16-bit size,
+// and has the places of a 32-bit thread id and a stamp.
+type Expansion struct {
+	Prefix            []byte
+	ThreadAt, StampAt int32
+}
 
 // Expand is Advance and the copying between, for the common case, in one loop. It
 // adds shift to stamps, and appends records up to until to dst. It stops, perhaps
-// at once, before one that has flags or no form, does not fit, or ends a run.
+// at once, before one that has flags or no expansion, does not fit, or ends a run.
 //
 //go:nocheckptr
-func (l *LaneReader) Expand(dst []byte, forms []Form, until, shift int64) (_ []byte, count uint64, last int64) {
+func (l *LaneReader) Expand(dst []byte, expansions []Expansion, until, shift int64) (_ []byte, count uint64, last int64) {
 	if l.linked || cap(dst)-len(dst) <= Slack {
 		return dst, 0, 0
 	}
@@ -30,10 +28,11 @@ func (l *LaneReader) Expand(dst []byte, forms []Form, until, shift int64) (_ []b
 	inStart, outStart := inRoom, outRoom
 	for stamp+shift <= until && count+1 < l.left && Tag(word)&flagsMask == 0 {
 		t, size := int(Type(word>>typeShift)), word&0xffff
-		if t >= len(forms) {
+		if t >= len(expansions) {
 			break
 		}
-		prefix, step := forms[t].Prefix, padded(size)
+		x := &expansions[t]
+		prefix, step := x.Prefix, padded(size)
 		grown := step - HeaderSize + uint64(len(prefix))
 		if len(prefix) == 0 || grown > outRoom || step+HeaderSize > inRoom {
 			break
@@ -46,8 +45,8 @@ func (l *LaneReader) Expand(dst []byte, forms []Form, until, shift int64) (_ []b
 
 		copy(unsafe.Slice((*byte)(out), len(prefix)), prefix)
 		*(*uint16)(out) = uint16(size - HeaderSize + uint64(len(prefix)))
-		*(*uint32)(unsafe.Add(out, formThreadAt)) = uint32(word >> threadShift)
-		*(*int64)(unsafe.Add(out, formStampAt)) = stamp + shift
+		*(*uint32)(unsafe.Add(out, x.ThreadAt)) = uint32(word >> threadShift)
+		*(*int64)(unsafe.Add(out, x.StampAt)) = stamp + shift
 		payload := unsafe.Add(out, len(prefix)-HeaderSize)
 		for at := uint64(HeaderSize); at < size; at += 16 {
 			*(*[16]byte)(unsafe.Add(payload, at)) = *(*[16]byte)(unsafe.Add(in, at))

@@ -41,7 +41,7 @@ func write(w *Writer, size int) {
 // drain reads in both ways, and returns the payloads.
 func drain(r *Reader) (payloads [][]byte) {
 	const prefix = 24
-	forms := []Form{1: {make([]byte, prefix)}}
+	forms := []Expansion{1: {make([]byte, prefix), 8, 16}}
 	for i := range r.Lanes {
 		l := &r.Lanes[i]
 		for l.Poll(goruntime.Now()); l.Ready(); {

@@ -71,7 +71,7 @@ func NewWriter(g Geometry, bell func()) (w *Writer, fd int, err error) {
 		bell:   bell, perBell: min(max(g.Chunks/(4*g.Lanes), 1), 8),
 		reached: make(chan struct{}, 1), finished: make(chan struct{}),
 	}
-	w.types.memory, w.types.types = w.catalog, map[string]Type{}
+	w.types.memory, w.types.types, w.types.manifests = w.catalog, map[string]Type{}, map[string]Type{}
 
 	lanes := make([]Lane, g.Lanes)
 	for i := range lanes {
@@ -98,7 +98,7 @@ func NewWriter(g Geometry, bell func()) (w *Writer, fd int, err error) {
 }
 
 // Declare adds a description to the catalog.
-func (w *Writer) Declare(d *Description) Type { return w.types.declare(d.encode()) }
+func (w *Writer) Declare(d *Description) Type { return w.types.declare(*d) }
 
 // SetBlocking chooses between waiting and dropping when there is no room.
 func (w *Writer) SetBlocking(block bool) { w.block.Store(block) }

@@ -2,6 +2,9 @@ package schema
 
 import (
 	"fmt"
+	"path"
+	"strconv"
+	"strings"
 
 	"github.com/etw/etw"
 )
@@ -42,6 +45,8 @@ type Event struct {
 	// field, or for WPP as a TMF has them, where %10 is.
 	Message string `json:"message,omitempty"`
 	Site    *Site  `json:"site,omitempty"`
+	// GoFormat says that Message is for package fmt instead. If it is empty, the first field is.
+	GoFormat bool `json:"go_format,omitempty"`
 }
 
 // A Site is where a WPP message was written.
@@ -51,6 +56,11 @@ type Site struct {
 	Function string `json:"function,omitempty"`
 	Level    string `json:"level,omitempty"`
 	Flags    string `json:"flags,omitempty"`
+}
+
+// EventName is what WPP calls a message: its file's name and its line.
+func (s *Site) EventName() string {
+	return strings.ReplaceAll(path.Base(s.File), ".", "_") + strconv.Itoa(s.Line)
 }
 
 // A Map labels an integer's values or, with Bits, its bits.

@@ -35,6 +35,19 @@ func layOutMessage(flags uint16) messageLayout {
 	return l
 }
 
+// MessageHeader returns the header of a message with a GUID, a stamp, a thread and a
+// process, and the places of the stamp and the thread.
+func MessageHeader(guid etw.GUID, number uint16, pid uint32) (header []byte, stampAt, threadAt int) {
+	const flags = messageGUID | 0x08 | messageThread | message64Bit
+	l := layOutMessage(flags)
+	header = make([]byte, l.size)
+	header[3], header[6] = messageMarker, flags
+	le.PutUint16(header[4:], number)
+	copy(header[l.guidAt:], guid[:])
+	le.PutUint32(header[l.threadAt+4:], pid)
+	return header, l.stampAt, l.threadAt
+}
+
 func (r *Record) parseMessage(data []byte) {
 	flags := le.Uint16(data[6:])
 	l := layOutMessage(flags)

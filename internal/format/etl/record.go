@@ -31,6 +31,9 @@ const (
 	// TypeEvent64 and EventMarker are bytes 2 and 3 of a 64-bit event record.
 	TypeEvent64 = 0x13
 	EventMarker = typedMarker
+	// TypeClassic64 is byte 2 of a 64-bit classic record, whose header has ClassicHeaderSize bytes.
+	TypeClassic64     = 0x14
+	ClassicHeaderSize = 48
 )
 
 // The event header: its size, and the places of what differs between records.
@@ -48,7 +51,7 @@ const (
 // Flags of an event header.
 const (
 	EventHasItems   = 0x01
-	eventStringOnly = 0x04
+	EventStringOnly = 0x04
 )
 
 // Types of extended item.
@@ -70,7 +73,7 @@ var headerTypes = [256]struct {
 	typeSystem32: {Kernel, systemHeaderSize, 4}, typeSystem64: {Kernel, systemHeaderSize, 8},
 	0x03: {Kernel, 24, 4}, 0x04: {Kernel, 24, 8},
 	0x10: {Kernel, perfInfoSize, 4}, 0x11: {Kernel, perfInfoSize, 8},
-	0x0a: {Classic, 48, 4}, 0x14: {Classic, 48, 8},
+	0x0a: {Classic, ClassicHeaderSize, 4}, TypeClassic64: {Classic, ClassicHeaderSize, 8},
 	0x0b: {Classic, 72, 4}, 0x15: {Classic, 72, 8},
 	0x12: {Event, EventHeaderSize, 4}, TypeEvent64: {Event, EventHeaderSize, 8},
 	0x0c: {Unknown, 8, 0}, 0x0d: {Unknown, 8, 0}, 0x0e: {Unknown, 8, 0},
@@ -178,7 +181,7 @@ func (r *Record) Parse(data []byte) {
 	switch t.kind {
 	case Event:
 		r.Identity, r.Activity = [32]byte(data[ProviderAt:]), etw.GUID(data[ActivityAt:])
-		r.StringOnly = data[EventFlagsAt]&eventStringOnly != 0
+		r.StringOnly = data[EventFlagsAt]&EventStringOnly != 0
 		if data[EventFlagsAt]&EventHasItems != 0 {
 			r.parseItems()
 		}

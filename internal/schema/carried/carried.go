@@ -17,10 +17,7 @@ import (
 	"github.com/etw/etw/internal/schema/manifest"
 )
 
-// ManifestID is the id of the event in which an EventSource writes its manifest.
-const ManifestID = 0xfffe
-
-// ManifestEvent describes that event.
+// ManifestEvent describes the event in which an EventSource writes its manifest.
 func ManifestEvent() *schema.Event {
 	return &schema.Event{Name: "ManifestData", Fields: []schema.Field{
 		{Name: "Format", In: schema.InUint8}, {Name: "MajorVersion", In: schema.InUint8}, {Name: "MinorVersion", In: schema.InUint8},
@@ -52,7 +49,7 @@ type owner struct {
 
 // HoldsSchemas reports whether a Gatherer wants the records of this event.
 func HoldsSchemas(provider etw.GUID, id uint16) bool {
-	return id == ManifestID || provider == mergedSchemas
+	return id == notes.ManifestID || provider == mergedSchemas
 }
 
 // Add keeps nothing of the record. It may see one twice.
@@ -80,7 +77,7 @@ func (g *Gatherer) add(r *etl.Record) {
 		case mapInfo:
 			err = g.merged.AddMap(r.Payload)
 		}
-	case r.Kind != etl.Event || binary.LittleEndian.Uint16(r.Identity[16:]) != ManifestID:
+	case r.Kind != etl.Event || binary.LittleEndian.Uint16(r.Identity[16:]) != notes.ManifestID:
 	case r.Provider() == g.ourGUID:
 		err = g.addChunk(r, notes.SchemaTextAt, parseOurs)
 	case r.Schema == nil:
@@ -127,7 +124,7 @@ func (g *Gatherer) addChunk(r *etl.Record, textAt int, parse func([]byte) ([]*sc
 		g.parsed[string(text)] = providers
 	}
 	for _, p := range providers {
-		g.found = append(g.found, written{p, r.PID, repeated})
+		g.found = append(g.found, written{p, r.PID, repeated, r.Provider() != g.ourGUID})
 	}
 	return err
 }
@@ -136,6 +133,7 @@ type written struct {
 	provider *schema.Provider
 	pid      uint32
 	repeated bool
+	manifest bool // and not a note
 }
 
 func parseOurs(text []byte) ([]*schema.Provider, error) {
@@ -156,7 +154,7 @@ func (g *Gatherer) Publish(c *catalog.Catalog) (all []*schema.Provider) {
 	}
 	for _, w := range g.found {
 		origin := catalog.Noted
-		if w.pid != etl.NoID {
+		if w.pid != etl.NoID || w.manifest {
 			origin = catalog.InBand
 			c.Credit(w.pid, w.provider)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/builtin"
 )
@@ -64,8 +65,16 @@ func (c *Catalog) Credit(pid uint32, p *schema.Provider) {
 	c.authors[authorship{pid, p}] = true
 }
 
-// Wrote is the inverse of Credit.
-func (c *Catalog) Wrote(pid uint32, p *schema.Provider) bool { return c.authors[authorship{pid, p}] }
+// Claim is 2 if the process wrote p, 1 if a session wrote it for any process, or else 0.
+func (c *Catalog) Claim(pid uint32, p *schema.Provider) int {
+	switch {
+	case c.authors[authorship{pid, p}]:
+		return 2
+	case c.authors[authorship{etl.NoID, p}]:
+		return 1
+	}
+	return 0
+}
 
 // Add keeps p. It replaces the events of the same origin and version, unless that is InBand.
 func (c *Catalog) Add(p *schema.Provider, origin Origin) {
@@ -120,11 +129,7 @@ func (c *Catalog) Find(kind schema.Kind, guid etw.GUID, d etw.Descriptor, pid ui
 		case entry.Event.Version > d.Version:
 			continue
 		}
-		rank := fit<<8 | int(entry.Origin)<<1
-		if c.Wrote(pid, entry.Provider) {
-			rank++
-		}
-		if rank >= best {
+		if rank := fit<<8 | int(entry.Origin)<<2 | c.Claim(pid, entry.Provider); rank >= best {
 			found, best, bestFit = entry, rank, fit
 		}
 	}

@@ -37,6 +37,9 @@ type insert struct {
 // Compile prepares an event's message, or returns nil if it has none.
 // The result is safe for concurrent use.
 func Compile(kind schema.Kind, event *schema.Event, provider string) decode.Message {
+	if event.GoFormat {
+		return goFormat(event.Message)
+	}
 	if event.Message == "" {
 		return nil
 	}

@@ -25,21 +25,29 @@ const (
 
 // Traits returns a provider's metadata.
 func Traits(provider string) []byte {
-	return sized(append(append([]byte{0, 0}, provider...), 0))
+	return SetSize(append(append([]byte{0, 0}, provider...), 0))
 }
 
 // Metadata returns an event's metadata.
 func Metadata(event string, fields []schema.Field) []byte {
 	const noTag = 0
-	return sized(appendFields(append(append([]byte{0, 0, noTag}, event...), 0), fields))
+	return SetSize(AppendFields(append(append([]byte{0, 0, noTag}, event...), 0), fields...))
 }
 
-func sized(metadata []byte) []byte {
+// SetSize completes metadata that has been appended to.
+func SetSize(metadata []byte) []byte {
 	binary.LittleEndian.PutUint16(metadata, uint16(len(metadata)))
 	return metadata
 }
 
-func appendFields(dst []byte, fields []schema.Field) []byte {
+// AppendStruct appends a struct's description, whose last byte is to be set to the
+// number of members that follow it.
+func AppendStruct(dst []byte, name string) []byte {
+	return append(append(dst, name...), 0, byte(schema.InStruct)|chained, 0)
+}
+
+// AppendFields appends to an event's metadata.
+func AppendFields(dst []byte, fields ...schema.Field) []byte {
 	for _, f := range fields {
 		in, out := byte(f.In), byte(f.Out)
 		switch {
@@ -63,7 +71,7 @@ func appendFields(dst []byte, fields []schema.Field) []byte {
 		if f.Shape == schema.FixedArray {
 			dst = binary.LittleEndian.AppendUint16(dst, f.Count)
 		}
-		dst = appendFields(dst, f.Members)
+		dst = AppendFields(dst, f.Members...)
 	}
 	return dst
 }

@@ -69,18 +69,16 @@ func (s *Source) signalAnswer() {
 
 func (s *Source) read(l *link) (more bool) {
 	for range turn {
-		m, fd, err := l.socket.Receive(s.buffer)
+		m, fds, err := l.socket.Receive(s.buffer)
 		if errors.Is(err, rendezvous.ErrWouldBlock) {
 			return false
 		}
 		if err == nil {
-			if err = s.handle(l, &m, fd); err != nil {
+			if err = s.handle(l, &m, fds); err != nil {
 				s.Warn(fmt.Errorf("process %d is not traced: %w", l.peer.PID, err))
 			}
 		}
-		if fd != rendezvous.NoDescriptor {
-			_ = unix.Close(fd)
-		}
+		fds.Close()
 		if err != nil {
 			s.drop(l)
 			return false
@@ -89,7 +87,7 @@ func (s *Source) read(l *link) (more bool) {
 	return true
 }
 
-func (s *Source) handle(l *link, m *rendezvous.Message, fd int) error {
+func (s *Source) handle(l *link, m *rendezvous.Message, fds []int) error {
 	switch m.Kind {
 	case rendezvous.Hello:
 		if m.Version != ring.Version {
@@ -111,7 +109,10 @@ func (s *Source) handle(l *link, m *rendezvous.Message, fd int) error {
 		if l.process != nil {
 			return errors.New("it sent its shared memory twice")
 		}
-		p, err := s.attach(l.peer, m, fd)
+		if len(fds) == 0 {
+			return errors.New("its shared memory did not arrive; the session may be out of descriptors")
+		}
+		p, err := s.attach(l.peer, m, fds)
 		if err != nil {
 			return err
 		}
@@ -135,7 +136,7 @@ func (s *Source) configure(l *link) {
 	if s.Config.NamesProcesses() {
 		m.Lineage = rendezvous.Lineage(l.socket.Peer().PID)
 	}
-	if l.socket.Send(m.Encode(), rendezvous.NoDescriptor) == nil {
+	if l.socket.Send(m.Encode()) == nil {
 		l.sent = s.Config.Serial
 	}
 }

@@ -16,14 +16,14 @@ import (
 
 // A process is one program's shared memory, which outlives it until it is drained.
 type process struct {
-	pid, uid uint32
-	shift    int64 // from its stamps to the session's
-	reader   *ring.Reader
-	lanes    []lane
-	types    []*recordType // by ring.Type
-	forms    []ring.Form   // likewise, of those that need no inspection
-	source   *Source
-	gone     atomic.Bool
+	pid, uid   uint32
+	shift      int64 // from its stamps to the session's
+	reader     *ring.Reader
+	lanes      []lane
+	types      []*recordType    // by ring.Type
+	expansions []ring.Expansion // likewise, of those that need no inspection
+	source     *Source
+	gone       atomic.Bool
 }
 
 type recordType struct {
@@ -31,10 +31,10 @@ type recordType struct {
 	inspect  Inspector
 }
 
-func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fd int) (*process, error) {
+func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fds []int) (*process, error) {
 	shift := s.Rebase + rendezvous.ClockOffset() - m.ClockOffset
 	geometry := ring.Geometry{Lanes: m.Lanes, Chunks: m.Chunks}
-	reader, err := ring.Attach(fd, geometry, s.Earliest-shift, func() int64 { return s.clock() - shift })
+	reader, err := ring.Attach(fds[0], geometry, s.Earliest-shift, func() int64 { return s.clock() - shift })
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (p *process) report(out *session.Output, lost loss.Counts) {
 }
 
 // learn returns nil if the catalog has no sound description of the type.
-func (p *process) learn(t ring.Type) *recordType {
+func (p *process) learn(t ring.Type, stamp int64, out *session.Output) *recordType {
 	d, ok := p.reader.Describe(t)
 	if !ok {
 		return nil
@@ -83,16 +83,21 @@ func (p *process) learn(t ring.Type) *recordType {
 	if d.SID {
 		sid = wintype.UnixSID(p.uid)
 	}
-	learned := &recordType{template: etlwrite.NewTemplate(d.Identity, p.pid, sid, d.Traits, d.Metadata).WithStack(d.Stack)}
+	p.source.translator.MaxRecord = out.MaxRecord()
+	template, needed := p.source.translator.Translate(&d, p.pid, sid)
+	if key := (session.Key{Owner: needed.Owner, Name: needed.Name}); needed.Records != nil && !out.Support.Has(key) {
+		out.Carry(key, stamp, needed.Records()...)
+	}
+	learned := &recordType{template: template.WithStack(d.Stack)}
 	if len(d.Stages) > 0 {
-		learned.inspect = p.source.Inspect(d.Stages)
+		learned.inspect = p.source.Inspect(d.Stages, needed)
 	}
 	if missing := int(t) + 1 - len(p.types); missing > 0 {
 		p.types = append(p.types, make([]*recordType, missing)...)
-		p.forms = append(p.forms, make([]ring.Form, missing)...)
+		p.expansions = append(p.expansions, make([]ring.Expansion, missing)...)
 	}
 	if p.types[t] = learned; learned.inspect == nil {
-		p.forms[t].Prefix = learned.template.Prefix()
+		p.expansions[t] = ring.Expansion{Prefix: learned.template.Prefix(), ThreadAt: int32(template.ThreadAt), StampAt: int32(template.StampAt)}
 	}
 	return learned
 }
@@ -112,7 +117,7 @@ func (l *lane) Drain(until int64, out *session.Output) int64 {
 		}
 		if l.Flags() != 0 {
 			l.drainOne(out)
-		} else if data, count, last := l.Expand(out.Room(l.Stamp+shift), l.process.forms, until, shift); count > 0 {
+		} else if data, count, last := l.Expand(out.Room(l.Stamp+shift), l.process.expansions, until, shift); count > 0 {
 			out.Filled(data, count, last)
 		} else {
 			l.drainOne(out)
@@ -128,7 +133,7 @@ func (l *lane) drainOne(out *session.Output) {
 		t = p.types[l.Type()]
 	}
 	if t == nil {
-		t = p.learn(l.Type())
+		t = p.learn(l.Type(), l.Stamp+p.shift, out)
 	}
 	var extras etlwrite.Extras
 	var payload []byte

@@ -78,7 +78,7 @@ func (s *Source) CaptureState(patience time.Duration) (silent []int) {
 	defer s.mu.Unlock()
 	s.catchUp()
 	for _, l := range s.links {
-		_ = l.socket.Send(request.Encode(), rendezvous.NoDescriptor) // it will count as silent
+		_ = l.socket.Send(request.Encode()) // it will count as silent
 	}
 	return s.await(request.Serial, patience)
 }

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/declared"
 	"github.com/etw/etw/internal/goruntime"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/session"
@@ -28,7 +30,9 @@ type Options struct {
 	Namer    *symbolize.Namer
 
 	// Inspect returns what looks into events that rules with these stages take.
-	Inspect func(stages []uint32) Inspector
+	Inspect func(stages []uint32, needed declared.Schema) Inspector
+	// Installed returns the name and manifest of a provider that brings none.
+	Installed func(etw.GUID) (name, manifest string)
 	// These may be called with the source locked.
 	Registered func(pid int, provider rendezvous.Provider)
 	Warn       func(error)
@@ -56,7 +60,9 @@ type Source struct {
 	closed   bool
 	buffer   []byte
 
-	processes []*process
+	// Of the session's goroutine.
+	processes  []*process
+	translator declared.Translator
 }
 
 // Open starts to accept programs.
@@ -66,7 +72,8 @@ func Open(options Options) (*Source, error) {
 		return nil, os.NewSyscallError("epoll_create", err)
 	}
 	s := &Source{
-		Options: options, epoll: epoll, serial: options.Config.Serial,
+		translator: declared.Translator{Start: time.Now().UnixNano(), Installed: options.Installed},
+		Options:    options, epoll: epoll, serial: options.Config.Serial,
 		done: make(chan struct{}), answered: make(chan struct{}),
 		links: map[rendezvous.Socket]*link{}, met: map[string]bool{}, buffer: make([]byte, rendezvous.MaxMessage),
 	}

@@ -4,36 +4,59 @@ package etlwrite
 import (
 	"encoding/binary"
 
+	"github.com/etw/etw"
 	"github.com/etw/etw/internal/format/etl"
 )
 
 var le = binary.LittleEndian
 
-// A Template is what all records of one event in one process share: the event
-// header and the extended items.
-type Template struct{ prefix []byte }
-
-// NewTemplate makes the template of a self-describing event. sid may be nil.
-func NewTemplate(identity [32]byte, pid uint32, sid, traits, metadata []byte) Template {
-	prefix := make([]byte, etl.EventHeaderSize)
-	prefix[2], prefix[3], prefix[etl.EventFlagsAt] = etl.TypeEvent64, etl.EventMarker, etl.EventHasItems
-	le.PutUint32(prefix[etl.ProcessAt:], pid)
-	copy(prefix[etl.ProviderAt:], identity[:])
-	if sid != nil {
-		prefix = appendItem(prefix, etl.ItemSID, moreItems, nil, sid)
-	}
-	prefix = appendItem(prefix, etl.ItemTraits, moreItems, nil, traits)
-	return Template{appendItem(prefix, etl.ItemSchema, lastItem, nil, metadata)}
+// A Template is what all records of one event in one process share: the header and
+// the extended items.
+type Template struct {
+	prefix            []byte
+	StampAt, ThreadAt int
+	Bare              bool // its header has no place for Extras, which are left out
 }
 
-const lastItem, moreItems = 0, 1
+// NewTemplate makes the template of an event record. sid, traits and metadata may be nil.
+func NewTemplate(identity [32]byte, pid uint32, sid, traits, metadata []byte) Template {
+	prefix := make([]byte, etl.EventHeaderSize)
+	prefix[2], prefix[3] = etl.TypeEvent64, etl.EventMarker
+	le.PutUint32(prefix[etl.ProcessAt:], pid)
+	copy(prefix[etl.ProviderAt:], identity[:])
+	prefix = addItem(prefix, etl.ItemSID, len(traits)+len(metadata) > 0, nil, sid)
+	prefix = addItem(prefix, etl.ItemTraits, len(metadata) > 0, nil, traits)
+	return Template{prefix: addItem(prefix, etl.ItemSchema, false, nil, metadata), StampAt: etl.StampAt, ThreadAt: etl.ThreadAt}
+}
+
+// ClassicTemplate makes the template of a class's event, whose type is the opcode.
+func ClassicTemplate(class etw.GUID, d etw.Descriptor, pid uint32) Template {
+	prefix := make([]byte, etl.ClassicHeaderSize)
+	copy(prefix[2:], []byte{etl.TypeClassic64, etl.EventMarker, byte(d.Opcode), byte(d.Level), d.Version})
+	le.PutUint32(prefix[etl.ProcessAt:], pid)
+	copy(prefix[etl.ProviderAt:], class[:])
+	return Template{prefix, etl.StampAt, etl.ThreadAt, true}
+}
+
+// MessageTemplate makes the template of a WPP message.
+func MessageTemplate(guid etw.GUID, number uint16, pid uint32) Template {
+	prefix, stampAt, threadAt := etl.MessageHeader(guid, number, pid)
+	return Template{prefix, stampAt, threadAt, true}
+}
 
 var zeros [8]byte
 
-func appendItem(dst []byte, itemType, more uint64, head, data []byte) []byte {
+// addItem appends an extended item to an event record, unless data is empty.
+func addItem(record []byte, itemType uint64, more bool, head, data []byte) []byte {
+	if len(data) == 0 {
+		return record
+	}
 	size := len(head) + len(data)
-	dst = le.AppendUint64(dst, uint64(uint16(etl.ItemHeaderSize+etl.Align(size)))|itemType<<16|more<<32|uint64(size)<<48)
-	return append(append(append(dst, head...), data...), zeros[:etl.Align(size)-size]...)
+	word := uint64(uint16(etl.ItemHeaderSize+etl.Align(size))) | itemType<<16 | uint64(size)<<48
+	if record[etl.EventFlagsAt] |= etl.EventHasItems; more {
+		word |= 1 << 32
+	}
+	return append(append(append(le.AppendUint64(record, word), head...), data...), zeros[:etl.Align(size)-size]...)
 }
 
 // WithStack returns the template of records that all have this stack.
@@ -41,7 +64,8 @@ func (t Template) WithStack(stack []byte) Template {
 	extras := &Extras{Stack: stack}
 	prefix := make([]byte, t.Size(0, extras))
 	t.putPrefix(prefix, extras)
-	return Template{prefix}
+	t.prefix = prefix
+	return t
 }
 
 // Prefix is what comes before the payload in a record with no extras, less its
@@ -54,6 +78,9 @@ type Extras struct{ Activity, Related, Stack []byte }
 // Size is that of a record, before alignment.
 func (t Template) Size(payload int, extras *Extras) int {
 	size := len(t.prefix) + payload
+	if t.Bare {
+		return size
+	}
 	if len(extras.Related) > 0 {
 		size += etl.ItemHeaderSize + len(extras.Related)
 	}
@@ -69,22 +96,21 @@ func (t Template) Put(dst []byte, stamp int64, tid uint32, payload []byte, extra
 	*(*[8]byte)(dst[end-8 : end]) = zeros
 	t.putPrefix(dst, extras)
 	copy(dst[len(dst)-len(payload):], payload)
-	header := (*[etl.EventHeaderSize]byte)(dst)
-	le.PutUint16(header[:], uint16(len(dst)))
-	le.PutUint32(header[etl.ThreadAt:], tid)
-	le.PutUint64(header[etl.StampAt:], uint64(stamp))
+	le.PutUint16(dst, uint16(len(dst)))
+	le.PutUint32(dst[t.ThreadAt:], tid)
+	le.PutUint64(dst[t.StampAt:], uint64(stamp))
 }
 
 func (t Template) putPrefix(dst []byte, extras *Extras) {
-	out := dst[:copy(dst, t.prefix[:etl.EventHeaderSize])]
+	if t.Bare {
+		copy(dst, t.prefix)
+		return
+	}
+	out, more := dst[:copy(dst, t.prefix[:etl.EventHeaderSize])], len(t.prefix) > etl.EventHeaderSize
 	copy(out[etl.ActivityAt:], extras.Activity)
-	if len(extras.Related) > 0 {
-		out = appendItem(out, etl.ItemRelatedActivity, moreItems, nil, extras.Related)
-	}
-	if len(extras.Stack) > 0 {
-		matchID := zeros[:] // none: the stack is in one piece
-		out = appendItem(out, etl.ItemStack64, moreItems, matchID, extras.Stack)
-	}
+	out = addItem(out, etl.ItemRelatedActivity, more || len(extras.Stack) > 0, nil, extras.Related)
+	matchID := zeros[:] // none: the stack is in one piece
+	out = addItem(out, etl.ItemStack64, more, matchID, extras.Stack)
 	copy(dst[len(out):], t.prefix[etl.EventHeaderSize:])
 }
 

@@ -1,0 +1,14 @@
+//go:build !linux || purego || !(amd64 || arm64)
+
+package goruntime
+
+import "runtime"
+
+// Caller returns the address to which its own caller returns.
+//
+//go:noinline
+func Caller() uintptr {
+	var counter [1]uintptr
+	runtime.Callers(3, counter[:])
+	return counter[0]
+}

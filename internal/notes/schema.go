@@ -1,0 +1,42 @@
+package notes
+
+import (
+	"unicode/utf8"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/schema"
+)
+
+const (
+	// Schema is a schema.Provider as JSON, in chunks laid out as EventSource's are.
+	Schema = "Schema"
+	// SchemaTextAt is where the text starts in a Schema's payload.
+	SchemaTextAt = 10
+	// ManifestID is the id of a Schema, and of the event in which a provider writes its manifest.
+	ManifestID = 0xfffe
+)
+
+// Chunks cuts text, between characters, to fit records of at most maxRecord bytes.
+func Chunks(text string, maxRecord int) (chunks []string) {
+	const headers, largest = 512, 16 << 10
+	for len(text) > 0 {
+		end := min(len(text), maxRecord-headers, largest)
+		for back := 1; back < utf8.UTFMax && end < len(text) && !utf8.RuneStart(text[end]); back++ {
+			end--
+		}
+		chunks, text = append(chunks, text[:end]), text[end:]
+	}
+	return chunks
+}
+
+// SchemaChunks returns the records that carry a schema, for one process or for etl.NoID.
+func SchemaChunks(stamp int64, pid uint32, text []byte, maxRecord int) (records [][]byte) {
+	const format = 1
+	fields := []schema.Field{{Name: "format", In: schema.InUint32}, {Name: "chunks", In: schema.InUint16}, {Name: "chunk", In: schema.InUint16}, counted("text")}
+	chunks := Chunks(string(text), maxRecord)
+	for i, chunk := range chunks {
+		payload := le.AppendUint16(le.AppendUint16(le.AppendUint32(nil, format), uint16(len(chunks))), uint16(i))
+		records = append(records, record(Schema, etw.Descriptor{ID: ManifestID}, fields, stamp, pid, appendCounted(payload, chunk)))
+	}
+	return records
+}

@@ -1,0 +1,95 @@
+package private
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/goruntime"
+	"github.com/etw/etw/internal/notes"
+)
+
+// A Schema is records that an event's own need before them.
+type Schema struct {
+	records func() [][]byte
+	written bool
+}
+
+// support is the schemas and names that the file has been given.
+type support struct {
+	schemas map[string]*Schema
+	named   map[uint64]bool
+	lap     int64 // in which the schemas were last repeated
+	namedAt int64 // the buffer from which on named holds
+}
+
+// Need returns the schema of that name, or nil if records is. Nothing is written yet.
+func (f *File) Need(name string, records func() [][]byte) *Schema {
+	if records == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.schemas == nil {
+		f.schemas = map[string]*Schema{}
+	}
+	if f.schemas[name] == nil {
+		f.schemas[name] = &Schema{records: records}
+	}
+	return f.schemas[name]
+}
+
+func (f *File) writeSupport(schema *Schema, stack []uint64) {
+	if f.limit > 0 && f.sequence/int64(f.limit-1) != f.lap {
+		f.repeatSchemas()
+	}
+	if schema != nil && !schema.written && f.stalled == nil {
+		schema.written = f.addAside(schema.records()...)
+	}
+	if len(stack) > 0 && f.stalled == nil {
+		f.name(stack)
+	}
+}
+
+// repeatSchemas keeps a copy of each in a circular file, in up to half of it.
+func (f *File) repeatSchemas() {
+	f.lap = f.sequence / int64(f.limit-1)
+	until := f.sequence + int64(f.limit/2)
+	for _, schema := range f.schemas {
+		if schema.written {
+			schema.written = f.sequence < until && f.addAside(schema.records()...)
+		}
+	}
+}
+
+// name writes the names of new addresses. In a circular file all are new again after
+// an eighth of it, so that no more than that can outlive its names.
+func (f *File) name(stack []uint64) {
+	if f.named == nil || f.limit > 0 && f.sequence-f.namedAt > int64(f.limit/8) {
+		f.named, f.namedAt = map[uint64]bool{}, f.sequence
+	}
+	for _, address := range stack {
+		if !f.named[address] {
+			frame, _ := runtime.CallersFrames([]uintptr{uintptr(address)}).Next()
+			f.named[address] = f.addAside(notes.SymbolAt(0, f.header.PID, address, filepath.Base(os.Args[0]), frame.Function))
+		}
+	}
+}
+
+// addAside adds records that count as no events, and reports whether there was room.
+func (f *File) addAside(records ...[]byte) bool {
+	for _, record := range records {
+		if len(record) > MaxRecord {
+			continue
+		}
+		if f.stalled != nil || f.filled+len(record) > bufferSize-noteRoom && f.nextBuffer() != nil {
+			return false
+		}
+		now, room := goruntime.Now(), f.buffer[f.filled:f.filled+etl.Align(len(record))]
+		clear(room[copy(room, record):])
+		etl.Transplant(room, now, 8)
+		f.publish(len(record), now)
+	}
+	return true
+}

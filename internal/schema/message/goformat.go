@@ -1,0 +1,119 @@
+package message
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/etw/etw/internal/schema/decode"
+)
+
+// A goFormat is a message for package fmt. If it is empty, the first value is.
+type goFormat string
+
+func (g goFormat) Append(dst []byte, values []decode.Value) []byte {
+	var args []any
+	var largest uint64 // bytes that one verb could write for a value
+	for value := range decode.Each(values) {
+		args = append(args, goValue(value))
+		size := uint64(0)
+		for i := range value {
+			size += uint64(len(value[i].Data) + len(value[i].Field.Name) + 8)
+		}
+		largest = max(largest, size)
+	}
+	format := string(g)
+	if format == "" && len(args) > 0 {
+		format, _ = args[0].(string)
+		args = args[1:]
+	}
+	// fmt has no limit of its own on what a short format makes of a value.
+	const mostWork = 16 << 20
+	limit := len(dst) + MaxLength
+	if uint64(strings.Count(format, "%"))*(largest+uint64(len(values))*widest(format, values)) > mostWork {
+		dst = append(dst, format...)
+	} else {
+		dst = fmt.Appendf(dst, withoutPointerVerbs(format), args...)
+	}
+	if len(dst) > limit {
+		return cut(dst, limit)
+	}
+	return dst
+}
+
+var pointerVerb = regexp.MustCompile(`%[-+# 0-9.*\[\]]*.`)
+
+// withoutPointerVerbs makes each %p a %v, as fmt keeps %p for real pointers.
+func withoutPointerVerbs(format string) string {
+	if !strings.Contains(format, "%p") {
+		return format
+	}
+	return pointerVerb.ReplaceAllStringFunc(format, func(verb string) string { return strings.Replace(verb, "p", "v", 1) })
+}
+
+// widest is at least any width or precision that the format asks for.
+func widest(format string, values []decode.Value) (width uint64) {
+	const fmtLimit = 1e6
+	var number uint64
+	inVerb, starred := false, false
+	for _, c := range []byte(format) {
+		if inVerb && c >= '0' && c <= '9' {
+			number = min(10*number+uint64(c-'0'), fmtLimit)
+			width = max(width, number)
+			continue
+		}
+		starred = starred || inVerb && c == '*'
+		number, inVerb = 0, c == '%' || inVerb && strings.IndexByte("+-# .*[]", c) >= 0
+	}
+	for i := 0; starred && i < len(values); i++ {
+		if size := min(values[i].Bits, -values[i].Bits); isInteger(&values[i]) && size <= fmtLimit {
+			width = max(width, size)
+		}
+	}
+	return width
+}
+
+func goValue(values []decode.Value) any {
+	switch v := &values[0]; {
+	case v.Kind == decode.Int && len(v.Data) == 8:
+		return int(v.Bits)
+	case v.Kind == decode.Float && len(v.Data) == 4:
+		return float32(v.Float())
+	case v.Kind == decode.Hex:
+		return address(v.Bits)
+	case v.Kind == decode.Array || v.Kind == decode.Struct:
+		return composite(values)
+	}
+	return decode.Native(values)
+}
+
+// An address is a pointer or a uintptr.
+type address uint64
+
+func (a address) Format(f fmt.State, verb rune) {
+	if verb == 'v' {
+		fmt.Fprintf(f, "%#x", uint64(a))
+	} else {
+		fmt.Fprintf(f, fmt.FormatString(f, verb), uint64(a))
+	}
+}
+
+// A composite is an array or a struct, with the values inside it.
+type composite []decode.Value
+
+func (c composite) Format(f fmt.State, verb rune) {
+	before, after := "[", "]"
+	if c[0].Kind == decode.Struct {
+		before, after = "{", "}"
+	}
+	fmt.Fprint(f, before)
+	separator := ""
+	for inner := range decode.Each(c[1:]) {
+		if fmt.Fprint(f, separator); c[0].Kind == decode.Struct && f.Flag('+') {
+			fmt.Fprint(f, inner[0].Field.Name, ":")
+		}
+		separator = " "
+		fmt.Fprintf(f, fmt.FormatString(f, verb), goValue(inner))
+	}
+	fmt.Fprint(f, after)
+}

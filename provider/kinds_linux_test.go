@@ -1,0 +1,198 @@
+package provider_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/slogtest"
+	"time"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/consumer"
+	"github.com/etw/etw/provider"
+)
+
+func jsonOf(t *testing.T, e *consumer.Event) (parsed map[string]any) {
+	line, _ := e.MarshalJSON()
+	check(t, json.Unmarshal(line, &parsed))
+	return parsed
+}
+
+type place struct {
+	X, Y int
+	Name string
+}
+
+type opaqueError struct{}
+
+func (*opaqueError) Error() string { panic("no method may be called") }
+
+func TestPrintfReadsAsSprintfDoes(t *testing.T) {
+	_, missing := os.Open("/no/such/file")
+	type colour uint8
+	number := 7
+	cases := []struct {
+		format string
+		args   []any
+	}{
+		{"no arguments, 100%%", nil},
+		{"", nil},
+		{"retry %d of %s", []any{3, "tea"}},
+		{"%5d|%-5d|%05d|%x|%#o|%c|%U", []any{int8(-1), uint16(2), int32(3), uint64(1 << 63), 8, 'é', 'é'}},
+		{"%v %.2f %g %t", []any{float32(0.1), 2.675, 1e100, true}},
+		{"%q %x %s %v", []any{"a\n\x00b", []byte{1, 2}, []byte("ok"), colour(3)}},
+		{"%v %v", []any{1500 * time.Millisecond, time.Date(2026, 1, 5, 9, 30, 0, 100, time.UTC)}},
+		{"%v %s", []any{etw.ProviderGUID("x"), netip.MustParseAddrPort("[::1]:80")}},
+		{"%v %+v %d %q", []any{place{1, 2, "p"}, []place{{3, 4, "q"}}, []int{1, 2}, []string{"a", "b"}}},
+		{"%v; %v; %v; %v", []any{errors.New("plain"), fmt.Errorf("in: %w", missing), missing, syscall.ENOENT}},
+		{"%v %p %v", []any{nil, &number, &number}},
+		{"%[2]d %[1]d %*d", []any{1, 2, 3}},
+		{"%s", []any{strings.Repeat("long ", 1000)}},
+		{"too few %d %d", []any{1}},
+	}
+	events := record(t, etw.Spec{}, func(p *provider.Provider) {
+		for _, c := range cases {
+			p.Printf(etw.LevelInfo, 1, c.format, c.args...)
+		}
+		p.Printf(etw.LevelInfo, 1, "%v %v", &opaqueError{}, map[int]int{})
+	})
+	for i, c := range cases {
+		if got, want := events[i].Message(), fmt.Sprintf(c.format, c.args...); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+	if got := events[len(cases)].Message(); got != "<*provider_test.opaqueError> <map[int]int>" {
+		t.Error(got)
+	}
+}
+
+func TestPrintfKnowsItsSiteAndObeysTheSpec(t *testing.T) {
+	var line int
+	events := record(t, etw.Spec{Level: etw.LevelInfo, Keywords: 2}, func(p *provider.Provider) {
+		p.Printf(etw.LevelVerbose, 2, "too detailed")
+		p.Printf(etw.LevelError, 1, "of another keyword")
+		_, _, line, _ = runtime.Caller(0)
+		p.Printf(etw.LevelWarning, 2, "kept %d", 1)
+	})
+	if len(events) != 1 {
+		t.Fatalf("%d events", len(events))
+	}
+	got := jsonOf(t, events[0])
+	site, _ := got["site"].(map[string]any)
+	if got["event"] != "kinds_linux_test_go"+strconv.Itoa(line+1) || got["level"] != 3.0 || got["keywords"] != "0x2" || got["pid"] != float64(os.Getpid()) ||
+		site["line"] != float64(line+1) || filepath.Base(fmt.Sprint(site["file"])) != "kinds_linux_test.go" || !strings.Contains(fmt.Sprint(site["function"]), t.Name()) {
+		t.Error(got)
+	}
+}
+
+func TestPrintfWithMadeUpFormatsLosesNothing(t *testing.T) {
+	const count = 100000
+	events := record(t, etw.Spec{}, func(p *provider.Provider) {
+		for i := range count {
+			p.Printf(etw.LevelInfo, 0, "format "+strconv.Itoa(i)+" has %d", i)
+		}
+	})
+	if len(events) != count || events[count-1].Message() != "format 99999 has 99999" || events[1].Message() != "format 1 has 1" {
+		t.Errorf("%d events, the last %q", len(events), events[len(events)-1].Message())
+	}
+}
+
+func TestPrintfDoesNotAllocate(t *testing.T) {
+	name, n, failure := strings.Repeat("x", 20), 1000, errors.New("failed")
+	measure := func(p *provider.Provider) {
+		if allocations := testing.AllocsPerRun(200, func() {
+			n++
+			p.Printf(etw.LevelInfo, 1, "retry %d of %s", n, name)
+			p.Printf(etw.LevelInfo, 1, "%v at %v after %v", failure, place{n, n, name}, time.Duration(n))
+		}); allocations != 0 && !slow {
+			t.Errorf("%v allocations", allocations)
+		}
+	}
+	idle := provider.Register("Idle")
+	defer idle.Close()
+	measure(idle)
+	if events := record(t, etw.Spec{}, measure); len(events) != 402 {
+		t.Errorf("%d events", len(events))
+	}
+}
+
+func TestClassicEventsCarryTheirLayout(t *testing.T) {
+	class := etw.ProviderGUID("a class")
+	events := record(t, etw.Spec{}, func(p *provider.Provider) {
+		for version := range uint8(2) {
+			d := etw.Descriptor{Opcode: 10, Version: version, Level: etw.LevelWarning}
+			if version == 0 {
+				provider.NewEvent[int32](p, "Moved", d, provider.WithClass(class)).Write(5)
+			} else {
+				provider.NewEvent[place](p, "Moved", d, provider.WithClass(class)).WriteContext(provider.WithActivityID(context.Background(), class), place{1, 2, "p"})
+			}
+		}
+	})
+	for i, want := range []string{`{"Value":5}`, `{"X":1,"Y":2,"Name":"p"}`} {
+		got := jsonOf(t, events[i])
+		if fieldsOf(t, events[i]) != want || got["provider_guid"] != class.String() || got["event"] != "Moved" || got["opcode"] != 10.0 || got["version"] != float64(i) || got["level"] != 3.0 {
+			t.Error(got)
+		}
+	}
+}
+
+func TestLogHandlerPassesSlogtest(t *testing.T) {
+	var finish func() map[string]any
+	slogtest.Run(t, func(t *testing.T) slog.Handler {
+		p, file := provider.Register(t.Name()), filepath.Join(t.TempDir(), "t.etl")
+		stop, err := provider.StartPrivate(provider.PrivateConfig{File: file, Providers: []etw.Spec{{Provider: t.Name()}}})
+		check(t, err)
+		finish = func() map[string]any {
+			check(t, stop())
+			p.Close()
+			e := jsonOf(t, read(t, file)[0])
+			result := e["fields"].(map[string]any)
+			// The header has these two. An event has a time even if its record had none.
+			if result[slog.LevelKey] = e["level"]; !strings.HasSuffix(t.Name(), "zero-time") {
+				result[slog.TimeKey] = e["time"]
+			}
+			return result
+		}
+		return p.LogHandler()
+	}, func(*testing.T) map[string]any { return finish() })
+}
+
+func TestLogHandlerKeepsTypesLevelsAndActivities(t *testing.T) {
+	activity := etw.ProviderGUID("an activity")
+	var wide []any
+	for i := range 200 {
+		wide = append(wide, "k"+strconv.Itoa(i), i)
+	}
+	events := record(t, etw.Spec{Level: etw.LevelInfo}, func(p *provider.Provider) {
+		log := slog.New(p.LogHandler())
+		if log.Debug("unwanted"); log.Enabled(t.Context(), slog.LevelDebug) {
+			t.Error("debug is enabled")
+		}
+		log.With("n", -1).WithGroup("g").WarnContext(provider.WithActivityID(t.Context(), activity), "typed",
+			"ok", true, "f", 0.5, "d", time.Second, "err", errors.New("bad"))
+		log.Error("wide", slog.Group("g", wide...))
+		for i := range 10000 {
+			log.Info("made up", "key"+strconv.Itoa(i), i)
+		}
+	})
+	if got := jsonOf(t, events[0]); got["level"] != 3.0 || got["activity_id"] != activity.String() ||
+		fieldsOf(t, events[0]) != `{"msg":"typed","n":-1,"g":{"ok":true,"f":0.5,"d":1000000000,"err":"bad"}}` {
+		t.Error(got)
+	}
+	if got := fieldsOf(t, events[1]); !strings.HasSuffix(got, `{"key":"g.k199","value":"199"}]}`) {
+		t.Error(got)
+	}
+	if got := fieldsOf(t, events[len(events)-1]); len(events) != 10002 || got != `{"msg":"made up","attrs":[{"key":"key9999","value":"9999"}]}` {
+		t.Error(len(events), got)
+	}
+}

@@ -1,0 +1,187 @@
+package provider
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"reflect"
+	"syscall"
+	"unsafe"
+
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/gostruct"
+)
+
+// An argument says how Printf writes values of one type. None of this may let a
+// value escape, or every call would allocate, enabled or not.
+type argument struct {
+	goType  unsafe.Pointer
+	way     way
+	encoder *gostruct.Encoder
+	label   string
+}
+
+type way uint8
+
+const (
+	asWord way = iota
+	asText
+	asAddress // the interface holds the value itself, and not a pointer to it
+	asEncoded
+	asError
+	asLabel
+)
+
+// An emptyInterface is the layout of an any.
+type emptyInterface struct{ goType, value unsafe.Pointer }
+
+func partsOf(arg *any) *emptyInterface { return (*emptyInterface)(unsafe.Pointer(arg)) }
+
+// An argumentType is the type of an argument, with no way back to its value.
+type argumentType struct {
+	reflect.Type
+	word unsafe.Pointer
+}
+
+func typeOf(arg *any) argumentType {
+	word := *(*uintptr)(unsafe.Pointer(arg)) // through a number, or the value would seem to escape with it
+	return argumentType{reflect.TypeOf(*arg), *(*unsafe.Pointer)(unsafe.Pointer(&word))}
+}
+
+func textField(name string) schema.Field {
+	return schema.Field{Name: name, In: schema.InCountedString, Out: schema.OutUTF8}
+}
+
+func compileArgument(t argumentType) (argument, schema.Field) {
+	a := argument{goType: t.word, way: asLabel, label: "<nil>"}
+	if t.Type == nil {
+		return a, textField("")
+	}
+	a.label = "<" + t.String() + ">"
+	switch t.Kind() {
+	case reflect.Pointer, reflect.UnsafePointer, reflect.Chan, reflect.Func:
+		if !t.Implements(reflect.TypeFor[error]()) {
+			a.way = asAddress
+			return a, schema.Field{In: schema.InHex64}
+		}
+		fallthrough
+	case reflect.Uintptr:
+		if t.Kind() != reflect.Uintptr || t.Type == reflect.TypeFor[syscall.Errno]() {
+			a.way = asError
+			return a, textField("")
+		}
+	}
+	fields, encoder, err := gostruct.Compile(reflect.StructOf([]reflect.StructField{{Name: "Value", Type: t.Type}}))
+	switch kind := t.Kind(); {
+	case err != nil:
+		return a, textField("")
+	case kind == reflect.String:
+		a.way = asText
+	case kind >= reflect.Int && kind <= reflect.Float64 && t.Size() == 8:
+		a.way = asWord
+	default:
+		a.way, a.encoder = asEncoded, encoder
+	}
+	return a, fields[0]
+}
+
+func (m *message) takes(args []any) bool {
+	if len(args) != len(m.arguments) {
+		return false
+	}
+	for i := range args {
+		if partsOf(&args[i]).goType != m.arguments[i].goType {
+			return false
+		}
+	}
+	return true
+}
+
+// roomInPlace is the size of a payload that is put together on the stack.
+const roomInPlace = 160
+
+func (m *message) fitsInPlace(format string, args []any) bool {
+	size := 8 * len(args)
+	if m.format == "" {
+		size += 2 + len(format)
+	}
+	for i := range args {
+		switch a, value := &m.arguments[i], partsOf(&args[i]).value; {
+		case a.way == asText:
+			size += len(*(*string)(value))
+		case a.way == asEncoded && a.encoder.Flat:
+			size += a.encoder.Size(value)
+		case a.way > asAddress:
+			return false
+		}
+	}
+	return size <= roomInPlace
+}
+
+func (m *message) appendArguments(dst []byte, format string, args []any) []byte {
+	if m.format == "" {
+		dst = appendText(dst, format)
+	}
+	for i := range args {
+		switch a, value := &m.arguments[i], partsOf(&args[i]).value; a.way {
+		case asWord:
+			dst = binary.LittleEndian.AppendUint64(dst, *(*uint64)(value))
+		case asText:
+			dst = appendText(dst, *(*string)(value))
+		case asAddress:
+			dst = binary.LittleEndian.AppendUint64(dst, uint64(uintptr(value)))
+		case asEncoded:
+			dst = a.encoder.Append(dst, value)
+		case asError:
+			start := len(dst)
+			dst = appendError(append(dst, 0, 0), args[i], 0)
+			binary.LittleEndian.PutUint16(dst[start:], uint16(len(dst)-start-2))
+		case asLabel:
+			dst = appendText(dst, a.label)
+		}
+	}
+	return dst
+}
+
+// appendText cuts a text that no event could hold; its event is then counted as too large.
+func appendText(dst []byte, text string) []byte {
+	return appendBounded(binary.LittleEndian.AppendUint16(dst, uint16(len(text))), text)
+}
+
+func appendBounded(dst []byte, text string) []byte {
+	return append(dst, text[:min(len(text), math.MaxUint16+1)]...)
+}
+
+// startsWithText has the errors that point to a struct whose first field is their text.
+var startsWithText = func() map[reflect.Type]bool {
+	types := map[reflect.Type]bool{}
+	plain := errors.New("")
+	for _, err := range []error{plain, fmt.Errorf("%w", plain), fmt.Errorf("%w%w", plain, plain)} {
+		t := reflect.TypeOf(err)
+		types[t] = t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t.Elem().Field(0).Type.Kind() == reflect.String
+	}
+	return types
+}()
+
+func appendError(dst []byte, err any, depth int) []byte {
+	const deepest = 8
+	if partsOf(&err).value == nil || depth == deepest {
+		return append(dst, "<nil>"...)
+	}
+	switch e := err.(type) {
+	case syscall.Errno:
+		return append(dst, e.Error()...)
+	case *fs.PathError:
+		return appendError(append(appendBounded(append(appendBounded(dst, e.Op), ' '), e.Path), ": "...), e.Err, depth+1)
+	case *os.SyscallError:
+		return appendError(append(appendBounded(dst, e.Syscall), ": "...), e.Err, depth+1)
+	}
+	t := reflect.TypeOf(err)
+	if startsWithText[t] {
+		return appendBounded(dst, *(*string)(partsOf(&err).value))
+	}
+	return append(append(append(dst, '<'), t.String()...), '>')
+}

@@ -1,0 +1,136 @@
+package provider
+
+import (
+	"encoding/binary"
+	"log/slog"
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/tracelogging"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// A logEncoder writes a log record's payload and, beside it, its metadata.
+type logEncoder struct {
+	metadata, payload []byte
+
+	groups  []logGroup // those that are open, after one for the record itself
+	generic bool       // attributes are written as pairs of text
+	pairs   int
+	fits    bool // TraceLogging can describe it
+}
+
+type logGroup struct {
+	name       string
+	start, end int // of its own metadata
+	members    int
+}
+
+var logEncoders = sync.Pool{New: func() any { return new(logEncoder) }}
+
+var logMetadata = tracelogging.Metadata(logName, []schema.Field{textField(slog.MessageKey)})
+
+func (e *logEncoder) encode(scopes []logScope, record *slog.Record, generic bool) (fits bool) {
+	*e = logEncoder{
+		metadata: append(e.metadata[:0], logMetadata...), payload: appendText(e.payload[:0], record.Message),
+		groups: append(e.groups[:0], logGroup{}), generic: generic, fits: true,
+	}
+	countAt := len(e.payload)
+	if generic {
+		e.payload = append(e.payload, 0, 0)
+	}
+	for _, scope := range scopes {
+		if scope.group != "" {
+			e.open(scope.group)
+		}
+		for _, attr := range scope.attrs {
+			e.add(attr)
+		}
+	}
+	record.Attrs(func(attr slog.Attr) bool {
+		e.add(attr)
+		return true
+	})
+	for len(e.groups) > 1 {
+		e.close()
+	}
+	if generic {
+		binary.LittleEndian.PutUint16(e.payload[countAt:], uint16(e.pairs))
+	}
+	const longestMetadata = 8 << 10
+	tracelogging.SetSize(e.metadata)
+	return e.fits && len(e.metadata) <= longestMetadata
+}
+
+func (e *logEncoder) open(name string) {
+	start := len(e.metadata)
+	e.metadata = tracelogging.AppendStruct(e.metadata, withoutNUL(name))
+	e.groups = append(e.groups, logGroup{name: name, start: start, end: len(e.metadata)})
+}
+
+// close leaves out a group that is empty.
+func (e *logEncoder) close() {
+	last := len(e.groups) - 1
+	g := e.groups[last]
+	if e.groups = e.groups[:last]; g.members == 0 {
+		e.metadata = e.metadata[:g.start]
+		return
+	}
+	e.metadata[g.end-1] = byte(g.members)
+	e.groups[last-1].members++
+	e.fits = e.fits && g.members <= tracelogging.MaxMembers && last < schema.MaxDepth
+}
+
+func (e *logEncoder) add(attr slog.Attr) {
+	switch v := attr.Value.Resolve(); {
+	case len(e.payload) > math.MaxUint16: // it is too large already
+	case v.Kind() == slog.KindGroup:
+		if attr.Key != "" {
+			e.open(attr.Key)
+			defer e.close()
+		}
+		for _, member := range v.Group() {
+			e.add(member)
+		}
+	case attr.Key == "" && v.Kind() == slog.KindAny && v.Any() == nil:
+	case e.generic:
+		var key strings.Builder
+		for _, g := range e.groups[1:] {
+			key.WriteString(g.name + ".")
+		}
+		e.payload, e.pairs = appendText(appendText(e.payload, key.String()+attr.Key), v.String()), e.pairs+1
+	default:
+		field := e.addValue(v)
+		field.Name = withoutNUL(attr.Key)
+		e.metadata = tracelogging.AppendFields(e.metadata, field)
+		e.groups[len(e.groups)-1].members++
+	}
+}
+
+func (e *logEncoder) addValue(v slog.Value) (field schema.Field) {
+	var word uint64
+	switch v.Kind() {
+	case slog.KindInt64:
+		field.In, word = schema.InInt64, uint64(v.Int64())
+	case slog.KindUint64:
+		field.In, word = schema.InUint64, v.Uint64()
+	case slog.KindFloat64:
+		field.In, word = schema.InFloat64, math.Float64bits(v.Float64())
+	case slog.KindDuration:
+		field.In, field.Tag, word = schema.InInt64, schema.DurationTag, uint64(v.Duration())
+	case slog.KindTime:
+		field.In, word = schema.InFileTime, uint64(wintype.ToFileTime(v.Time()))
+	case slog.KindBool:
+		if e.payload = append(e.payload, 0); v.Bool() {
+			e.payload[len(e.payload)-1] = 1
+		}
+		return schema.Field{In: schema.InUint8, Out: schema.OutBool}
+	default:
+		e.payload = appendText(e.payload, v.String())
+		return textField("")
+	}
+	e.payload = binary.LittleEndian.AppendUint64(e.payload, word)
+	return field
+}
