@@ -143,7 +143,7 @@ func (s *session) placeAt(p *Provider) place {
 		return wanted
 	}
 	for i := range s.config.Rules {
-		if r := &s.config.Rules[i]; selection.Names(r.Provider, p.identity) && selection.PassesFor(&r.Spec, s.process) {
+		if r := &s.config.Rules[i]; (r.GUID == p.identity.GUID && !r.GUID.IsZero() || selection.Names(r.Provider, p.identity)) && selection.PassesFor(&r.Spec, s.process) {
 			wanted.rules, wanted.paused = append(wanted.rules, rule{selection.Resolve(&r.Spec, p.identity), r.Stage}), s.config.Paused
 		}
 	}

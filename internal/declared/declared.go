@@ -22,7 +22,7 @@ import (
 type Translator struct {
 	Start     int64 // the session's, in Unix nanoseconds; it sets the message GUIDs apart
 	MaxRecord int
-	// Installed, if set, returns the name and manifest of a provider that brings none.
+	// Installed, if set, returns what is known of a provider that brings no manifest.
 	Installed func(etw.GUID) (name, manifest string)
 
 	manifests map[etw.GUID]uint64 // the hash of each provider's first
@@ -61,8 +61,9 @@ func (t *Translator) Translate(d *ring.Description, pid uint32, sid []byte) (etl
 
 	traits, manifest := d.Traits, d.Manifest
 	if manifest == "" && t.Installed != nil {
-		if installedName, text := t.Installed(guid); text != "" {
-			name, manifest = installedName, text
+		var known string
+		if known, manifest = t.Installed(guid); name == "" && known != "" {
+			name, traits = known, tracelogging.Traits(known)
 		}
 	}
 	var needed Schema

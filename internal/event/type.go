@@ -115,7 +115,7 @@ func (r *Resolver) lookUp(t *Type, pid uint32) bool {
 	var exact bool
 	find := func() bool {
 		found, exact = r.Catalog.Find(t.Kind, t.GUID, t.Descriptor, pid)
-		return exact && (found.Origin != catalog.InBand || r.Catalog.Claim(pid, found.Provider) > 0)
+		return exact && found.Origin != catalog.Installed && (found.Origin != catalog.InBand || r.Catalog.Claim(pid, found.Provider) > 0)
 	}
 	if !find() && r.Lacking != nil {
 		r.Lacking(find)

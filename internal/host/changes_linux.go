@@ -23,7 +23,7 @@ func (h *Host) wanted(s settings, serial uint64) *rendezvous.Config {
 	}
 	for purpose, specs := range [...][]etw.Spec{records: s.Providers, flushes: s.FlushOn, stops: s.StopOn} {
 		for _, spec := range specs {
-			config.Rules = append(config.Rules, rendezvous.Rule{Spec: spec, Stage: h.stages.idOf(spec, purpose)})
+			config.Rules = append(config.Rules, h.manifests.resolve(rendezvous.Rule{Spec: spec, Stage: h.stages.idOf(spec, purpose)})...)
 		}
 	}
 	return config

@@ -72,8 +72,9 @@ func (f *findings) report(specs []etw.Spec) (warnings, unmatched []string) {
 	defer f.mu.Unlock()
 	for _, spec := range specs {
 		var others []string
+		guid := identify(spec.Provider)
 		for p := range f.providers {
-			if !selection.Names(spec.Provider, selection.Provider{Name: p.name, GUID: p.guid}) {
+			if p.guid != guid && !selection.Names(spec.Provider, selection.Provider{Name: p.name, GUID: p.guid}) {
 				others = append(others, p.name)
 			}
 		}

@@ -42,6 +42,7 @@ type Host struct {
 	stages    stages
 	triggered atomic.Bool // to stop
 	findings  findings
+	manifests manifests
 
 	changing sync.Mutex   // one change at a time; taken before mu
 	flushing sync.RWMutex // held against the closing of the file
@@ -66,7 +67,7 @@ func Start(config control.Config) (*Host, error) {
 	if h.dir, err = rendezvous.Own(); err != nil {
 		return nil, err
 	}
-	h.stages.act = h.act
+	h.stages.act, h.manifests.warn = h.act, h.findings.warn
 	if err = h.begin(); err != nil {
 		if h.session != nil {
 			h.stop(err.Error())
@@ -163,7 +164,7 @@ func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err er
 	h.source, err = program.Open(program.Options{
 		Wake: wake, Namer: h.namer,
 		Dir: h.dir, Listener: h.presence.Events, Config: wanted, Earliest: header.StartStamp, Rebase: rebase,
-		Inspect: h.stages.inspectorOfDeclared, Registered: h.findings.registered, Warn: h.findings.warn,
+		Inspect: h.stages.inspectorOfDeclared, Installed: h.manifests.describe, Registered: h.registered, Warn: h.findings.warn,
 	})
 	if err != nil {
 		if h.file != nil {

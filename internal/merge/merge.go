@@ -109,7 +109,7 @@ func (m *Merger) schemaNotes(e *event.Event, stamp int64) [][]byte {
 	if found.Origin == catalog.InBand {
 		key.pid = e.Record.PID
 	}
-	if found.Event == nil || found.Origin == catalog.BuiltIn || found.Origin != catalog.Supplied && !m.cut || m.schemas[key] {
+	if found.Event == nil || found.Origin == catalog.BuiltIn || found.Origin != catalog.Supplied && found.Origin != catalog.Installed && !m.cut || m.schemas[key] {
 		return nil
 	}
 	m.schemas[key] = true

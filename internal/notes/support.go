@@ -2,6 +2,7 @@ package notes
 
 import (
 	"encoding/binary"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/etw/etw"

@@ -71,8 +71,19 @@ func (f *File) name(stack []uint64) {
 	}
 	for _, address := range stack {
 		if !f.named[address] {
-			frame, _ := runtime.CallersFrames([]uintptr{uintptr(address)}).Next()
-			f.named[address] = f.addAside(notes.SymbolAt(0, f.header.PID, address, filepath.Base(os.Args[0]), frame.Function))
+			places := placesAt(uintptr(address))
+			f.named[address] = f.addAside(notes.SymbolAt(0, f.header.PID, address, filepath.Base(os.Args[0]), places...))
+		}
+	}
+}
+
+// placesAt returns the calls at a return address: the inlined ones, and their function's.
+func placesAt(address uintptr) (places []notes.Place) {
+	// The runtime adds inlined frames only between two addresses.
+	for frames := runtime.CallersFrames([]uintptr{address, 0}); ; {
+		frame, more := frames.Next()
+		if places = append(places, notes.Place{Function: frame.Function, File: frame.File, Line: frame.Line}); !more || frame.Func != nil {
+			return places
 		}
 	}
 }

@@ -34,7 +34,8 @@ type Config struct {
 // A Rule is a spec, whose Where the program neither gets nor needs.
 type Rule struct {
 	etw.Spec
-	Stage uint32 // if not 0, the session looks into the events that the rule takes
+	GUID  etw.GUID // if not zero, the rule is also for a provider of any name that has it
+	Stage uint32   // if not 0, the session looks into the events that the rule takes
 }
 
 // NamesProcesses reports whether a process needs its lineage to apply c.
@@ -130,6 +131,7 @@ const (
 	ruleArg // KEY=VALUE
 	ruleStage
 	ruleChannel
+	ruleGUID
 )
 
 func (r *Rule) encode() (w wire.Message) {
@@ -149,6 +151,9 @@ func (r *Rule) encode() (w wire.Message) {
 		w.AddString(ruleArg, key+"="+r.Args[key])
 	}
 	w.AddUint(ruleStage, uint64(r.Stage))
+	if !r.GUID.IsZero() {
+		w.AddBytes(ruleGUID, r.GUID[:])
+	}
 	return w
 }
 
@@ -185,6 +190,8 @@ func (r *Rule) decode(data []byte) error {
 			}
 			key, value, _ := strings.Cut(string(v), "=")
 			r.Args[key] = value
+		case ruleGUID:
+			copy(r.GUID[:], v)
 		case ruleStage:
 			r.Stage = uint32(v.Uint())
 		}

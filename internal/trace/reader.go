@@ -168,7 +168,7 @@ func (r *Reader) Start() int64 {
 // Warnings is for after the reading.
 func (r *Reader) Warnings() (warnings []error) {
 	for _, in := range r.Inputs {
-		warnings = append(warnings, in.Warnings...)
+		warnings = append(append(warnings, in.Warnings...), in.catalog.Faults()...)
 	}
 	if r.Filter != nil {
 		warnings = append(warnings, r.Filter.Misses()...)

@@ -14,22 +14,25 @@ import (
 // An Origin is where a schema came from. Of two for the same version, the higher wins.
 type Origin uint8
 
-// The origins. A merged file's schemas rank lowest, as they lose what the built-in
+// The origins. A merged file's schemas rank low, as they lose what the built-in
 // tables know of the runtime's quirks.
 const (
-	Merged Origin = iota
+	Installed Origin = iota
+	Merged
 	BuiltIn
 	InBand // an EventSource's, which holds for the process that wrote it
 	Noted  // by an earlier merge
 	Supplied
 )
 
-// A Catalog is not safe for concurrent use. The zero value has the built-in schemas.
+// A Catalog is not safe for concurrent use. The zero value has the built-in and the
+// installed schemas.
 type Catalog struct {
 	events    map[key][]Entry
 	providers map[etw.GUID]*schema.Provider
 	authors   map[authorship]bool
 	consulted map[etw.GUID]bool // in the built-in tables
+	store     store
 }
 
 type authorship struct {
@@ -109,17 +112,22 @@ func (c *Catalog) consultBuiltIn(guid etw.GUID) {
 
 // Provider returns what is known under the GUID, or nil.
 func (c *Catalog) Provider(guid etw.GUID) *schema.Provider {
-	c.consultBuiltIn(guid)
+	if c.consultBuiltIn(guid); c.providers[guid] == nil {
+		c.consultInstalled(schema.Manifest, guid)
+	}
 	return c.providers[guid]
 }
 
 // Find returns the schema of the record's version. Failing that it returns that of
 // the nearest earlier one, as versions mostly add fields at the end, and exact is false.
 func (c *Catalog) Find(kind schema.Kind, guid etw.GUID, d etw.Descriptor, pid uint32) (found Entry, exact bool) {
-	c.consultBuiltIn(guid)
+	k := keyOf(kind, guid, d.ID, d.Opcode)
+	if c.consultBuiltIn(guid); len(c.events[k]) == 0 {
+		c.consultInstalled(kind, guid)
+	}
 	const anyVersion, sameVersion = 256, 257
 	best, bestFit := -1, 0
-	for _, entry := range c.events[keyOf(kind, guid, d.ID, d.Opcode)] {
+	for _, entry := range c.events[k] {
 		fit := int(entry.Event.Version)
 		switch {
 		case entry.Event.AnyVersion:

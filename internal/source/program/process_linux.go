@@ -2,28 +2,36 @@ package program
 
 import (
 	"fmt"
+	"os"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlwrite"
 	"github.com/etw/etw/internal/loss"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/ring"
 	"github.com/etw/etw/internal/schema/tracelogging"
 	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/symbolize"
 	"github.com/etw/etw/internal/wintype"
 )
 
 // A process is one program's shared memory, which outlives it until it is drained.
 type process struct {
-	pid, uid   uint32
-	shift      int64 // from its stamps to the session's
-	reader     *ring.Reader
-	lanes      []lane
-	types      []*recordType    // by ring.Type
-	expansions []ring.Expansion // likewise, of those that need no inspection
-	source     *Source
-	gone       atomic.Bool
+	pid, uid     uint32
+	shift        int64 // from its stamps to the session's
+	reader       *ring.Reader
+	lanes        []lane
+	types        []*recordType    // by ring.Type
+	expansions   []ring.Expansion // likewise, of those that need no inspection
+	source       *Source
+	owned        []session.Key // the support that holds for it alone
+	frames       []uint64
+	introduction func() // tells the namer of it, on the session's goroutine
+	gone         atomic.Bool
 }
 
 type recordType struct {
@@ -39,6 +47,14 @@ func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fds []int) 
 		return nil, err
 	}
 	p := &process{pid: uint32(peer.PID), uid: uint32(peer.UID), shift: shift, reader: reader, source: s}
+	var program *os.File
+	if len(fds) > 1 {
+		if fd, err := unix.FcntlInt(uintptr(fds[1]), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			program = os.NewFile(uintptr(fd), "executable")
+		}
+	}
+	maps := m.Maps
+	p.introduction = func() { s.Namer.Describe(p.pid, p.uid, s.clock(), []byte(maps), program) }
 	for i := range reader.Lanes {
 		p.lanes = append(p.lanes, lane{&reader.Lanes[i], p})
 	}
@@ -46,6 +62,7 @@ func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fds []int) 
 }
 
 func (p *process) poll(now int64, out *session.Output, streams []session.Stream) (_ []session.Stream, complete int64) {
+	p.introduce()
 	complete = now
 	for i := range p.lanes {
 		l := &p.lanes[i]
@@ -57,7 +74,25 @@ func (p *process) poll(now int64, out *session.Output, streams []session.Stream)
 	return streams, complete
 }
 
+func (p *process) introduce() {
+	if p.introduction != nil {
+		p.introduction()
+		p.introduction = nil
+	}
+}
+
+func (p *process) addresses(stack []byte) []uint64 {
+	p.frames = (&etl.Record{PointerSize: 8}).AppendPointers(p.frames[:0], stack)
+	return p.frames
+}
+
 func (p *process) close(out *session.Output) {
+	p.introduce()
+	now := p.source.clock()
+	p.source.Namer.Exit(p.pid, now)
+	for _, key := range p.owned {
+		out.Support.End(key, now)
+	}
 	lost, exact := p.reader.Close()
 	if p.report(out, lost); !exact {
 		out.Lose(p.pid, loss.Corrupt, 0) // the trace says so, though it cannot say how many
@@ -86,7 +121,12 @@ func (p *process) learn(t ring.Type, stamp int64, out *session.Output) *recordTy
 	p.source.translator.MaxRecord = out.MaxRecord()
 	template, needed := p.source.translator.Translate(&d, p.pid, sid)
 	if key := (session.Key{Owner: needed.Owner, Name: needed.Name}); needed.Records != nil && !out.Support.Has(key) {
-		out.Carry(key, stamp, needed.Records()...)
+		if out.Carry(key, stamp, needed.Records()...); key.Owner == p.pid {
+			p.owned = append(p.owned, key)
+		}
+	}
+	if len(d.Stack) > 0 {
+		p.source.Namer.NameForGood(out, p.pid, stamp, p.addresses(d.Stack))
 	}
 	learned := &recordType{template: template.WithStack(d.Stack)}
 	if len(d.Stages) > 0 {
@@ -145,6 +185,9 @@ func (l *lane) drainOne(out *session.Output) {
 	}
 
 	stamp, size := l.Stamp+p.shift, t.template.Size(len(payload), &extras)
+	if len(extras.Stack) > 0 {
+		p.source.Namer.Name(out, p.pid, stamp, p.addresses(extras.Stack), symbolize.Called)
+	}
 	record, cause := out.Reserve(stamp, size)
 	if record == nil {
 		l.discard(out, cause)
