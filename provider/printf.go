@@ -56,17 +56,20 @@ func (p *Provider) printf(counter uintptr, level etw.Level, keywords etw.Keyword
 	if m == nil {
 		m = p.addMessage(counter, descriptor, format, args)
 	}
-	switch {
-	case atomic.LoadPointer(&m.routes) == nil:
-	case m.fitsInPlace(format, args):
-		var room [roomInPlace]byte
-		m.emitPayload(m.appendArguments(room[:0], format, args), nil, 2)
-	default:
-		s := payloads.Get().(*[]byte)
-		*s = m.appendArguments((*s)[:0], format, args)
-		m.emitPayload(*s, nil, 2)
-		payloads.Put(s)
+	if atomic.LoadPointer(&m.routes) == nil {
+		return
 	}
+	var room [128]byte
+	if m.format != "" && 8*len(args) <= len(room) {
+		if payload, count := appendPlain(room[:0], m.arguments, args); count == len(args) {
+			m.emitPayload(payload, nil, 2)
+			return
+		}
+	}
+	s := payloads.Get().(*[]byte)
+	*s = m.appendArguments((*s)[:0], format, args)
+	m.emitPayload(*s, nil, 2)
+	payloads.Put(s)
 }
 
 var payloads = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}

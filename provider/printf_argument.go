@@ -20,6 +20,7 @@ import (
 type argument struct {
 	goType  unsafe.Pointer
 	way     way
+	size    uintptr // of a number
 	encoder *gostruct.Encoder
 	label   string
 }
@@ -27,7 +28,7 @@ type argument struct {
 type way uint8
 
 const (
-	asWord way = iota
+	asNumber way = iota
 	asText
 	asAddress // the interface holds the value itself, and not a pointer to it
 	asEncoded
@@ -61,18 +62,13 @@ func compileArgument(t argumentType) (argument, schema.Field) {
 		return a, textField("")
 	}
 	a.label = "<" + t.String() + ">"
-	switch t.Kind() {
-	case reflect.Pointer, reflect.UnsafePointer, reflect.Chan, reflect.Func:
-		if !t.Implements(reflect.TypeFor[error]()) {
-			a.way = asAddress
-			return a, schema.Field{In: schema.InHex64}
-		}
-		fallthrough
-	case reflect.Uintptr:
-		if t.Kind() != reflect.Uintptr || t.Type == reflect.TypeFor[syscall.Errno]() {
-			a.way = asError
-			return a, textField("")
-		}
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer && t.Implements(reflect.TypeFor[error]()), t.Type == reflect.TypeFor[syscall.Errno]():
+		a.way = asError
+		return a, textField("")
+	case kind == reflect.Pointer, kind == reflect.UnsafePointer, kind == reflect.Chan, kind == reflect.Func:
+		a.way = asAddress
+		return a, schema.Field{In: schema.InHex64}
 	}
 	fields, encoder, err := gostruct.Compile(reflect.StructOf([]reflect.StructField{{Name: "Value", Type: t.Type}}))
 	switch kind := t.Kind(); {
@@ -80,8 +76,8 @@ func compileArgument(t argumentType) (argument, schema.Field) {
 		return a, textField("")
 	case kind == reflect.String:
 		a.way = asText
-	case kind >= reflect.Int && kind <= reflect.Float64 && t.Size() == 8:
-		a.way = asWord
+	case kind >= reflect.Bool && kind <= reflect.Float64:
+		a.way, a.size = asNumber, t.Size()
 	default:
 		a.way, a.encoder = asEncoded, encoder
 	}
@@ -100,25 +96,24 @@ func (m *message) takes(args []any) bool {
 	return true
 }
 
-// roomInPlace is the size of a payload that is put together on the stack.
-const roomInPlace = 160
-
-func (m *message) fitsInPlace(format string, args []any) bool {
-	size := 8 * len(args)
-	if m.format == "" {
-		size += 2 + len(format)
-	}
-	for i := range args {
-		switch a, value := &m.arguments[i], partsOf(&args[i]).value; {
-		case a.way == asText:
-			size += len(*(*string)(value))
-		case a.way == asEncoded && a.encoder.Flat:
-			size += a.encoder.Size(value)
-		case a.way > asAddress:
-			return false
+// appendPlain appends the arguments up to the first that is not a number, a string or
+// an address, and returns their count. Unlike the others, it lets dst be on the stack.
+func appendPlain(dst []byte, arguments []argument, args []any) ([]byte, int) {
+	for i := range arguments {
+		switch a, value := &arguments[i], partsOf(&args[i]).value; {
+		case a.way == asNumber && a.size == 8:
+			dst = binary.LittleEndian.AppendUint64(dst, *(*uint64)(value))
+		case a.way == asNumber:
+			dst = append(dst, unsafe.Slice((*byte)(value), a.size)...)
+		case a.way == asText && len(*(*string)(value)) < cap(dst)-len(dst)-8*(len(args)-i):
+			dst = appendText(dst, *(*string)(value))
+		case a.way == asAddress:
+			dst = binary.LittleEndian.AppendUint64(dst, uint64(uintptr(value)))
+		default:
+			return dst, i
 		}
 	}
-	return size <= roomInPlace
+	return dst, len(arguments)
 }
 
 func (m *message) appendArguments(dst []byte, format string, args []any) []byte {
@@ -127,12 +122,8 @@ func (m *message) appendArguments(dst []byte, format string, args []any) []byte 
 	}
 	for i := range args {
 		switch a, value := &m.arguments[i], partsOf(&args[i]).value; a.way {
-		case asWord:
-			dst = binary.LittleEndian.AppendUint64(dst, *(*uint64)(value))
 		case asText:
 			dst = appendText(dst, *(*string)(value))
-		case asAddress:
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(uintptr(value)))
 		case asEncoded:
 			dst = a.encoder.Append(dst, value)
 		case asError:
@@ -141,6 +132,8 @@ func (m *message) appendArguments(dst []byte, format string, args []any) []byte 
 			binary.LittleEndian.PutUint16(dst[start:], uint16(len(dst)-start-2))
 		case asLabel:
 			dst = appendText(dst, a.label)
+		default:
+			dst, _ = appendPlain(dst, m.arguments[i:i+1], args[i:])
 		}
 	}
 	return dst

@@ -204,7 +204,7 @@ func (p *Provider) reroute() {
 }
 
 func (p *Provider) findRoutes(d *declaration) {
-	found := &routes{direct: d.encoder != nil && d.encoder.Flat}
+	found := &routes{direct: d.encoder == nil || d.encoder.Flat}
 	for _, held := range p.served() {
 		if r, ok := held.routeFor(p, d); ok {
 			found.list = append(found.list, r)

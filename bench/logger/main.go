@@ -1,0 +1,62 @@
+//go:build linux
+
+// Logger writes one message with two arguments over and over, through Printf or zerolog.
+//
+//	logger printf|zerolog 1 EVENTS
+package main
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"runtime"
+	"strconv"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/provider"
+)
+
+var (
+	bench = provider.Register("Bench")
+	name  = "sixteen-byte-key"
+)
+
+func printf(events int) {
+	for i := range events {
+		bench.Printf(etw.LevelInfo, 1, "retry %d of %s", i, name)
+	}
+}
+
+// withZerolog is at its best: typed fields, no formatting, no call site and no output.
+func withZerolog(events int) {
+	zerolog.TimeFieldFormat = zerolog.TimeFormatUnixNano
+	logger := zerolog.New(io.Discard).With().Timestamp().Logger()
+	for i := range events {
+		logger.Info().Int("n", i).Str("name", name).Msg("retry")
+	}
+}
+
+func threadCPU() int64 {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now); err != nil {
+		log.Fatal(err)
+	}
+	return now.Nano()
+}
+
+func main() {
+	work := map[string]func(int){"printf": printf, "zerolog": withZerolog}[os.Args[1]]
+	events, _ := strconv.Atoi(os.Args[3])
+	var before, after runtime.MemStats
+	runtime.LockOSThread()
+	runtime.ReadMemStats(&before)
+	start := threadCPU()
+	work(events)
+	cpu := threadCPU() - start
+	runtime.ReadMemStats(&after)
+	fmt.Printf(`{"cpu_ns":%d,"allocations":%d}`+"\n", cpu, after.Mallocs-before.Mallocs)
+}
