@@ -24,13 +24,13 @@ var benchmarks = []struct {
 	run  func(*lab)
 }{
 	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack},
-	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding},
+	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding}, {"nettrace", decodingNettrace},
 }
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	if part := map[string]func(string){consumeArgument: consume, decodeArgument: decodeFile}[flag.Arg(0)]; part != nil {
+	if part := map[string]func(string){consumeArgument: consume, decodeArgument: decodeFile, stacksArgument: nameStacks}[flag.Arg(0)]; part != nil {
 		part(flag.Arg(1))
 		return
 	}

@@ -1,6 +1,7 @@
-// Package consumer reads traces: .etl files from Windows or from etw, and live sessions.
+// Package consumer reads traces: .etl files from Windows or from etw, .nettrace files
+// from .NET, and live sessions.
 //
-//	r, err := consumer.Open("a.etl", "b.etl.zip")
+//	r, err := consumer.Open("a.etl", "b.nettrace")
 //	if err != nil { ... }
 //	defer r.Close()
 //	for ev, err := range r.Events() { ... }
@@ -21,7 +22,7 @@ import (
 // A Source is where events come from. Nothing is opened before [New].
 type Source struct{ open trace.Source }
 
-// File is an .etl file, or a zip archive of them.
+// File is an .etl, .nettrace or .netperf file, or a zip archive of them.
 func File(path string) Source { return Source{trace.File(path)} }
 
 // Stream is a file's content. New reads all of it, into a temporary file if it is

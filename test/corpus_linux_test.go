@@ -10,9 +10,13 @@ import (
 )
 
 func TestCorpus(t *testing.T) {
-	w := newWorld(t)
-	r := w.try(testenv.Program(t, "python3"), testenv.Shared(t, "tools/check-corpus"), bin+"/etw", "--only", "etl")
-	w.expect(r.status == 0, "%s%s", r.out, r.err)
+	for _, format := range []string{"etl", "nettrace"} {
+		t.Run(format, func(t *testing.T) {
+			w := newWorld(t)
+			r := w.try(testenv.Program(t, "python3"), testenv.Shared(t, "tools/check-corpus"), bin+"/etw", "--only", format)
+			w.expect(r.status == 0, "%s%s", r.out, r.err)
+		})
+	}
 }
 
 func TestCutFileGivesItsEventsAndStatus3(t *testing.T) {

@@ -3,6 +3,7 @@ package export
 import (
 	"encoding/hex"
 	"strconv"
+	"strings"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
@@ -92,7 +93,7 @@ func textType(t *event.Type) []byte {
 	}
 	text := append([]byte(" "+level), "        "[min(len(level), 7):]...)
 	text = safetext.Append(append(safetext.Append(text, t.Provider), '/'), t.Name)
-	if suffix, ok := map[etw.Opcode]string{etw.OpcodeStart: "/Start", etw.OpcodeStop: "/Stop"}[t.Descriptor.Opcode]; ok && t.SelfDescribing {
+	if suffix, ok := map[etw.Opcode]string{etw.OpcodeStart: "/Start", etw.OpcodeStop: "/Stop"}[t.Descriptor.Opcode]; ok && t.SelfDescribing && !strings.HasSuffix(t.Name, suffix[1:]) {
 		text = append(text, suffix...)
 	}
 	return append(text, ' ')

@@ -41,6 +41,7 @@ const (
 	InLongCountedBinary // the count has 32 bits
 	InRestUTF16         // to the end of the payload
 	InRestString        // likewise
+	InFileName          // takes no bytes: the last part of the UTF-16 path in the field before
 	InTypes             // how many there are
 )
 

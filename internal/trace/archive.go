@@ -29,7 +29,7 @@ func openArchive(name string, c content) (inputs []*Input, err error) {
 	}
 	switch {
 	case len(members) == 0:
-		return nil, fmt.Errorf("%s is a zip archive with no .etl or .nettrace file in it", name)
+		return nil, fmt.Errorf("%s is a zip archive with no .etl file or .nettrace file in it", name)
 	case len(members) > maxMembers || packed > uint64(c.size):
 		return nil, fmt.Errorf("%s: the traces in this zip archive overlap, or are more than %d", name, maxMembers)
 	}

@@ -39,6 +39,7 @@
 //	guid, filetime, sid, tokensid     a tokensid is a SID after a TOKEN_USER
 //	ipv4, ipv6, port                  in network order
 //	ntstatus, hresult
+//	filename                          not stored: the last part of the wstr before it
 package builtin
 
 import (

@@ -43,6 +43,7 @@ var types = [...]struct {
 	{name: "port", in: schema.InUint16, out: schema.OutPort},
 	{name: "ntstatus", in: schema.InUint32, out: schema.OutNTStatus},
 	{name: "hresult", in: schema.InUint32, out: schema.OutHResult},
+	{name: "filename", in: schema.InFileName},
 	{name: "struct", in: schema.InStruct},
 }
 

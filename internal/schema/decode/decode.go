@@ -273,6 +273,10 @@ func (d *decoder) takeVarying(f *Field) (data []byte, ok bool) {
 			return d.take(int(min(binary.LittleEndian.Uint32(data), 1<<24)))
 		}
 		return nil, false
+	case schema.InFileName:
+		if last := len(d.values) - 1; last >= 0 && d.values[last].Kind == UTF16 {
+			return fileName(d.values[last].Data), true
+		}
 	case schema.InTokenSID:
 		if bytes.HasPrefix(d.rest, []byte{0, 0, 0, 0}) {
 			d.rest = d.rest[4:]
@@ -289,6 +293,15 @@ func (d *decoder) takeVarying(f *Field) (data []byte, ok bool) {
 		return nil, false
 	}
 	return nil, true
+}
+
+func fileName(path []byte) []byte {
+	for at := len(path) &^ 1; at > 0; at -= 2 {
+		if unit := binary.LittleEndian.Uint16(path[at-2:]); unit == '/' || unit == '\\' {
+			return path[at:]
+		}
+	}
+	return path
 }
 
 func (d *decoder) length(f *Field) (length int, given bool) {

@@ -168,6 +168,7 @@ var storage = [schema.InTypes]struct {
 	schema.InFileTime: {FileTime, 8}, schema.InSystemTime: {SystemTime, 16}, schema.InStruct: {Struct, 0},
 	schema.InSize: {Uint, 0}, schema.InTokenSID: {SID, 0}, schema.InLongCountedBinary: {Bytes, 0},
 	schema.InBigCountedUTF16: {UTF16, 0}, schema.InBigCountedString: {ANSI, 0}, schema.InRestUTF16: {UTF16, 0}, schema.InRestString: {ANSI, 0},
+	schema.InFileName: {UTF16, 0},
 }
 
 // kindOf ignores an out-type that does not suit the in-type.

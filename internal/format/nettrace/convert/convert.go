@@ -3,7 +3,9 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -129,7 +131,7 @@ func (c *Converter) newForm(m *nettrace.Metadata, v variant) *Form {
 		if d.Channel = tracelogging.Channel; !m.HasOpcode && d.Opcode == etw.OpcodeInfo {
 			d.Opcode = impliedOpcode(m.Name)
 		}
-		metadata = tracelogging.Metadata(shortened(m.Name), fields)
+		metadata = tracelogging.Metadata(cmp.Or(shortened(m.Name), fmt.Sprintf("ID(%d)", d.ID)), fields)
 	}
 	f.template = etlwrite.NewTemplate(etl.Identity(f.GUID, *d), 0, nil, traits, metadata)
 	return f

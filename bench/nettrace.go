@@ -1,0 +1,65 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+
+	"github.com/etw/etw/internal/testenv"
+	"github.com/etw/etw/internal/trace"
+)
+
+// stacksArgument makes this program name every event's stack.
+const stacksArgument = "name-stacks"
+
+func nameStacks(path string) {
+	r := must(trace.Open(trace.Options{}, trace.File(path)))
+	defer r.Close()
+	var sum int
+	for e, err := r.Next(); !errors.Is(err, io.EOF); e, err = r.Next() {
+		check(err)
+		frames, _ := e.Stack()
+		for i := range frames {
+			sum += len(frames[i].Function)
+		}
+	}
+	fmt.Println(sum)
+}
+
+// needing lets a benchmark use the tests' tools, and panics for what it lacks.
+type needing struct{ testing.TB }
+
+func (needing) Helper()                            {}
+func (needing) Fatal(args ...any)                  { panic(fmt.Sprint(args...)) }
+func (needing) Fatalf(format string, args ...any)  { panic(fmt.Sprintf(format, args...)) }
+func (n needing) Skipf(format string, args ...any) { n.Fatalf(format, args...) }
+
+// nettrace has the runtime itself write a file.
+func (l *lab) nettrace(events int) string {
+	host, assembly := testenv.CSharp(needing{}, "bench/dotnet/Flood.cs", 10)
+	flood := exec.Command(host, assembly, strconv.Itoa(events))
+	flood.Env = append(append(os.Environ(), testenv.DotnetEnv...), "DOTNET_EnableEventPipe=1", "DOTNET_EventPipeConfig=Bench:0xFFFFFFFFFFFFFFFF:5",
+		"DOTNET_EventPipeOutputPath="+l.path("flood.nettrace"), "DOTNET_EventPipeOutputStreaming=1", "DOTNET_EventPipeCircularMB=800")
+	run(flood)
+	return l.path("flood.nettrace")
+}
+
+func decodingNettrace(l *lab) {
+	path := l.nettrace(*events * 9 / 10)
+	m := interleave(min(*rounds, 3),
+		func() measure { return usage(exec.Command("gzip", "-1", "-c", path)) },
+		func() measure { return usage(exec.Command(must(os.Executable()), decodeArgument, path)) },
+		func() measure { return usage(exec.Command(must(os.Executable()), stacksArgument, path)) })
+	peer := m[0]["seconds"]
+	reportAlone("nettrace, MB of file", sizeOf(path)/1e6, "")
+	report("nettrace: every field / gzip -1, CPU s", m[1]["seconds"], peer, m[1]["seconds"]/peer, "at most 0.37x")
+	report("nettrace: every named stack / gzip -1, CPU s", m[2]["seconds"], peer, m[2]["seconds"]/peer, "")
+	reportAlone("nettrace: every field, MB", m[1]["MB"], "under 100")
+	reportAlone("nettrace: every named stack, MB", m[2]["MB"], "under 100")
+}
