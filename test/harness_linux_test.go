@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 }
 
 func build(into string, env []string) error {
-	return goTool(env, "build", "-o", into, "./cmd/etw", "./test/actor", "./examples/...")
+	return goTool(env, "build", "-o", into, "./cmd/etw", "./test/actor", "./test/kinds", "./examples/...")
 }
 
 func goTool(env []string, args ...string) error {
@@ -75,7 +75,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{T: t, dir: dir}
 	w.must(err)
 	w.must(os.Chmod(dir, 0o777|os.ModeSticky))
-	w.env = []string{"ETW_RUNTIME_DIR=" + w.path("run"), "GORACE=atexit_sleep_ms=0 log_path=" + w.path("race")}
+	w.env = []string{"ETW_RUNTIME_DIR=" + w.path("run"), "ETW_DATA_DIR=" + w.path("data"), "GORACE=atexit_sleep_ms=0 log_path=" + w.path("race")}
 	t.Cleanup(func() {
 		for _, report := range w.glob("race.*") {
 			text, _ := os.ReadFile(w.path(report))
