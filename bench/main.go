@@ -23,7 +23,7 @@ var benchmarks = []struct {
 	name string
 	run  func(*lab)
 }{
-	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack},
+	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack}, {"printf", printing},
 	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding}, {"nettrace", decodingNettrace},
 }
 
