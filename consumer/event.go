@@ -77,6 +77,9 @@ func (e *Event) Warning() string { return e.inner.Type.Warning }
 type Frame struct {
 	Address          uint64
 	Module, Function string
+	File             string
+	Line             int
+	Inlined          bool // into the next frame, which has the same address
 }
 
 // Stack returns the call stack, innermost first, if the trace has it. In a Windows

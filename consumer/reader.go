@@ -38,6 +38,9 @@ type Options struct {
 	// Schemas are files or folders: manifests, programs with compiled manifests,
 	// MOF and TMF files, and PDBs with WPP formats.
 	Schemas []string
+	// Symbols name the frames of a Windows trace. They are PDBs, folders of them and
+	// symbol stores; the local folders in _NT_SYMBOL_PATH are searched after them.
+	Symbols []string
 
 	Providers []etw.Spec // only events that one of these takes
 	From, To  time.Time  // only events in this range, both ends included
@@ -63,7 +66,7 @@ func New(options Options, sources ...Source) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := trace.Open(trace.Options{Schemas: schemas, Selection: trace.Selection{
+	t, err := trace.Open(trace.Options{Schemas: schemas, Symbols: options.Symbols, Selection: trace.Selection{
 		Providers: options.Providers, From: trace.Bound{Time: options.From}, To: trace.Bound{Time: options.To}, Where: options.Where,
 	}}, opens...)
 	if err != nil {
@@ -100,8 +103,8 @@ func (r *Reader) Events() iter.Seq2[*Event, error] {
 	}
 }
 
-// Warnings lists, as far as has been read, the schemas that could not be used and
-// the names in Options.Providers that matched nothing.
+// Warnings lists, as far as has been read, the schemas and PDBs that could not be
+// used and the names in Options.Providers that matched nothing.
 func (r *Reader) Warnings() []error { return slices.Concat(r.skipped, r.trace.Warnings()) }
 
 // EventsLost is how many events the sources lack, as far as they have been read.

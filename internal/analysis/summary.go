@@ -161,7 +161,7 @@ func (s *Summary) Processes() []*ProcessCount {
 func (s *Summary) Delivered() uint64 {
 	delivered := s.Records
 	for _, p := range s.Providers() {
-		if p.Name == notes.Provider || builtin.ProviderName(p.GUID) == "EventTrace" {
+		if class := builtin.ProviderName(p.GUID); p.Name == notes.Provider || class == "EventTrace" || class == "StackWalk" {
 			delivered -= p.Events
 		}
 	}

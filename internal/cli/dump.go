@@ -48,7 +48,7 @@ func dumpCommand() *cobra.Command {
 			if len(sessions) > 0 {
 				defer onInterrupt(func() { _ = r.Close() })()
 			}
-			return dump(r, format)
+			return dump(r, format, flags.hides() && len(reading.Providers) == 0)
 		},
 	}
 	flags.add(cmd.Flags())
@@ -57,12 +57,18 @@ func dumpCommand() *cobra.Command {
 	return cmd
 }
 
-type formatFlags struct{ name, int64s string }
+type formatFlags struct {
+	name, int64s string
+	all          bool
+}
 
 func (f *formatFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.name, "format", "text", "`FORMAT` is text, json, csv or xml")
 	flags.StringVar(&f.int64s, "int64", "number", "write JSON's 64-bit integers `AS` number or string")
+	flags.BoolVar(&f.all, "all", false, "in text, also show the records that only give others their schemas, stacks and names")
 }
+
+func (f *formatFlags) hides() bool { return f.name == "text" && !f.all }
 
 func (f *formatFlags) format() (export.Format, error) {
 	switch {
@@ -80,9 +86,12 @@ func (f *formatFlags) format() (export.Format, error) {
 	return nil, usageError("--format is text, json, csv or xml, not %q", f.name)
 }
 
-func dump(r *trace.Reader, format export.Format) error {
+func dump(r *trace.Reader, format export.Format, hideSupport bool) error {
 	head, tail := format.Frame()
 	p := &printer{format: format, pending: []byte(head)}
+	if hideSupport {
+		p.hides = r.IsSupport
+	}
 	visit := p.print
 	if slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Live() }) {
 		visit = p.printSoon
@@ -105,6 +114,7 @@ func dump(r *trace.Reader, format export.Format) error {
 type printer struct {
 	format  export.Format
 	summary analysis.Summary
+	hides   func(*event.Event) bool // or nil
 
 	mu      sync.Mutex // needed only with printSoon
 	pending []byte
@@ -113,7 +123,9 @@ type printer struct {
 
 func (p *printer) print(e *event.Event) error {
 	const piece = 60 << 10
-	p.summary.Add(e)
+	if p.summary.Add(e); p.hides != nil && p.hides(e) {
+		return p.err
+	}
 	if p.pending = p.format.Append(p.pending, e); len(p.pending) >= piece {
 		p.flush()
 	}
@@ -124,10 +136,12 @@ func (p *printer) print(e *event.Event) error {
 func (p *printer) printSoon(e *event.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.pending) == 0 {
+	wasEmpty := len(p.pending) == 0
+	err := p.print(e)
+	if wasEmpty && len(p.pending) > 0 {
 		time.AfterFunc(2*time.Millisecond, func() { _ = p.flushWith("") })
 	}
-	return p.print(e)
+	return err
 }
 
 func (p *printer) flushWith(tail string) error {

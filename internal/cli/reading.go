@@ -39,6 +39,7 @@ func (f *readFlags) addBesidesProviders(flags *pflag.FlagSet) {
 	flags.Var(boundFlag{&f.To}, "to", "only events up to this time")
 	flags.StringVar(&f.Where, "where", "", "only events for which `EXPR` holds")
 	flags.StringArrayVar(&f.schemas, "schema", nil, "a manifest, DLL, MOF, TMF or PDB, or a folder of them, at `PATH`; repeat for several")
+	flags.StringArrayVar(&f.Symbols, "symbols", nil, "for a Windows trace: a PDB, a folder of them or a symbol store at `PATH`; repeat for several")
 }
 
 func (f *readFlags) open(sources []trace.Source) (*trace.Reader, error) {

@@ -43,7 +43,7 @@ func watchCommand() *cobra.Command {
 				return err
 			}
 			f.config.RealTime = true
-			f.show = func(r *trace.Reader) error { return dump(r, format) }
+			f.show = func(r *trace.Reader) error { return dump(r, format, flags.hides()) }
 			return f.run(command)
 		},
 	}

@@ -4,7 +4,6 @@ package event
 import (
 	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/format/etl"
@@ -24,10 +23,9 @@ type Event struct {
 	Record etl.Record
 	Stacks Stacks // or nil
 
-	stacked   bool
-	frames    []Frame
-	stackPID  int
-	addresses []uint64
+	stacked  bool
+	frames   []Frame
+	stackPID int
 
 	decoded bool
 	values  []decode.Value
@@ -63,29 +61,43 @@ func (e *Event) Related() (id etw.GUID) {
 type Frame struct {
 	Address          uint64
 	Module, Function string
+	File             string
+	Line             int
+	Inlined          bool // into the next frame, which has the same address
 }
 
-// Stacks finds the stacks that a trace has in other records.
+// Stacks finds the stacks that a trace has in other records, and their names.
 type Stacks interface {
-	// Stack appends the event's frames, and returns the process that they are in. One that
-	// never uses dst may return the same slice for all events that have the same stack.
-	Stack(dst []Frame, e *Event) (_ []Frame, pid int)
+	// Stack returns the event's frames, which never change, and the process that they are in.
+	Stack(e *Event) (_ []Frame, pid int)
 }
 
-// Stack returns the frames, innermost first, and the process that they are in.
+// Stack returns the frames, innermost first, and the process that they are in. Events
+// share them, so they may be kept but not changed.
 func (e *Event) Stack() (_ []Frame, pid int) {
 	if !e.stacked {
-		e.stacked, e.frames, e.stackPID = true, e.frames[:0], e.PID()
+		e.stacked, e.frames, e.stackPID = true, nil, e.PID()
 		if e.Stacks != nil {
-			e.frames, e.stackPID = e.Stacks.Stack(e.frames, e)
+			e.frames, e.stackPID = e.Stacks.Stack(e)
 		} else if len(e.Record.Stack) > 0 {
-			e.addresses = e.Record.AppendStack(e.addresses[:0])
-			for _, address := range e.addresses {
+			for _, address := range e.Record.AppendStack(nil) {
 				e.frames = append(e.frames, Frame{Address: address})
 			}
 		}
 	}
 	return e.frames, e.stackPID
+}
+
+// A StackID is a map key for folding stacks without comparing their frames. Events with
+// the same id have the same frames, and a process's stack seldom gets a second id.
+type StackID *Frame
+
+// StackID is nil if there is no stack.
+func (e *Event) StackID() StackID {
+	if frames, _ := e.Stack(); len(frames) > 0 {
+		return &frames[0]
+	}
+	return nil
 }
 
 // AppendMessage appends the event's message, if it has one.
@@ -167,7 +179,7 @@ func (e *Event) Loss() (count uint64, cause string, ok bool) {
 func (e *Event) Clone() *Event {
 	clone := &Event{Type: e.Type, Time: e.Time, CPU: e.CPU, Record: e.Record}
 	frames, pid := e.Stack()
-	clone.stacked, clone.frames, clone.stackPID = true, slices.Clone(frames), pid
+	clone.stacked, clone.frames, clone.stackPID = true, frames, pid
 	r := &clone.Record
 	for _, part := range []*[]byte{&r.Related, &r.SID, &r.Stack, &r.Payload} {
 		*part = bytes.Clone(*part)

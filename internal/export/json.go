@@ -53,12 +53,23 @@ func (j *JSON) Append(dst []byte, e *event.Event) []byte {
 	if frames, _ := e.Stack(); len(frames) > 0 {
 		dst = append(dst, `,"stack":[`...)
 		for i := range frames {
-			dst = append(decode.AppendHex(append(dst, `{"address":"`...), frames[i].Address), '"')
-			dst = append(appendUnlessEmpty(appendUnlessEmpty(dst, `,"module":`, frames[i].Module), `,"function":`, frames[i].Function), "},"...)
+			dst = append(appendJSONFrame(dst, &frames[i]), ',')
 		}
 		dst = closeList(dst, ']')
 	}
 	return append(dst, "}\n"...)
+}
+
+func appendJSONFrame(dst []byte, f *event.Frame) []byte {
+	dst = append(decode.AppendHex(append(dst, `{"address":"`...), f.Address), '"')
+	dst = appendUnlessEmpty(appendUnlessEmpty(dst, `,"module":`, f.Module), `,"function":`, f.Function)
+	if dst = appendUnlessEmpty(dst, `,"file":`, f.File); f.Line != 0 {
+		dst = strconv.AppendInt(append(dst, `,"line":`...), int64(f.Line), 10)
+	}
+	if f.Inlined {
+		dst = append(dst, `,"inlined":true`...)
+	}
+	return append(dst, '}')
 }
 
 func jsonType(t *event.Type) []byte {

@@ -31,7 +31,7 @@ type Merger struct {
 	cut bool
 
 	schemas   map[schemaIn]bool
-	symbols   map[addressIn]event.Frame
+	symbols   map[addressIn][]event.Frame
 	processes map[int]event.Process
 	record    []byte
 }
@@ -48,7 +48,7 @@ type schemaIn struct {
 
 // New writes the header. The reader must follow processes.
 func New(out io.WriterAt, r *trace.Reader, compress bool) (*Merger, error) {
-	m := &Merger{reader: r, cut: r.Filter != nil, schemas: map[schemaIn]bool{}, symbols: map[addressIn]event.Frame{}, processes: map[int]event.Process{}}
+	m := &Merger{reader: r, cut: r.Filter != nil, schemas: map[schemaIn]bool{}, symbols: map[addressIn][]event.Frame{}, processes: map[int]event.Process{}}
 	m.cut = m.cut || slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Header.IsOurs() && in.Header.Mode&etl.ModeMerged != 0 })
 	header := headerFor(r)
 	if compress {
@@ -64,7 +64,7 @@ func New(out io.WriterAt, r *trace.Reader, compress bool) (*Merger, error) {
 // Add copies the reader's current event.
 func (m *Merger) Add(e *event.Event) error {
 	in, raw := m.reader.Current(), m.reader.Current().Raw()
-	if etl.StartsLikeLogHeader(raw) || slices.Contains([]string{notes.Schema, notes.Stack, notes.Symbol, notes.Cut}, e.Type.Note) {
+	if etl.StartsLikeLogHeader(raw) || slices.Contains([]string{notes.Schema, notes.Stack, notes.Cut}, e.Type.Note) || e.Type.Note == notes.Symbol && m.renames() {
 		return nil // these are written anew
 	}
 	stamp := m.timeline.Stamp(e.Time)
@@ -119,27 +119,44 @@ func (m *Merger) schemaNotes(e *event.Event, stamp int64) [][]byte {
 	return notes.SchemaChunks(stamp, key.pid, text, etl.MaxRecordSize)
 }
 
+// renames reports whether names are written anew, as the records that are copied would not give them all.
+func (m *Merger) renames() bool { return m.cut || m.reader.PDBs != nil }
+
 func (m *Merger) stackNotes(e *event.Event, stamp int64) (records [][]byte) {
-	if !m.cut {
+	if !m.renames() {
 		return nil
 	}
 	frames, pid := e.Stack()
-	if len(frames) == 0 {
-		return nil
-	}
-	addresses := make([]uint64, len(frames))
-	for i, frame := range frames {
-		addresses[i] = frame.Address
-		if at := (addressIn{pid, frame.Address}); m.symbols[at].Module != frame.Module || m.symbols[at].Function != frame.Function {
-			m.symbols[at] = frame
-			records = append(records, notes.SymbolAt(stamp, uint32(pid), frame.Address, frame.Module, notes.Place{Function: frame.Function}))
+	var addresses []uint64
+	for len(frames) > 0 {
+		count := 1 + slices.IndexFunc(frames, func(f event.Frame) bool { return !f.Inlined })
+		if note := m.symbolNote(frames[:count], pid, stamp); note != nil {
+			records = append(records, note)
 		}
+		addresses, frames = append(addresses, frames[0].Address), frames[count:]
 	}
-	if slices.Equal(addresses, e.Record.AppendStack(nil)) {
+	if !m.cut || slices.Equal(addresses, e.Record.AppendStack(nil)) {
 		return records
 	}
 	tid, _ := stacks.ThreadOf(e)
 	return append(records, notes.StackOf(stamp, uint32(pid), uint32(tid), addresses))
+}
+
+// symbolNote takes the frames of one address, and returns nil if the file has them.
+func (m *Merger) symbolNote(frames []event.Frame, pid int, stamp int64) []byte {
+	at := addressIn{pid, frames[0].Address}
+	if isKernels := at.address >= 1<<63; isKernels {
+		at.pid = event.Unknown
+	}
+	if known := m.symbols[at]; slices.Equal(known, frames) || known == nil && frames[0] == (event.Frame{Address: at.address}) {
+		return nil
+	}
+	m.symbols[at] = frames
+	var places []notes.Place
+	for _, f := range frames {
+		places = append(places, notes.Place{Function: f.Function, File: f.File, Line: f.Line})
+	}
+	return notes.SymbolAt(stamp, uint32(at.pid), at.address, frames[0].Module, places...)
 }
 
 // Finish completes the file. It is said to lack all that its inputs lack.

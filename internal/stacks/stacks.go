@@ -11,6 +11,7 @@ import (
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/symbols"
+	"github.com/etw/etw/internal/symbols/pdbstore"
 )
 
 // A Pass gives a trace's events in time order from its start, and then nil.
@@ -48,9 +49,9 @@ type definition struct {
 // lead is how far ahead the scout stays. The survey keeps parts that come later than that.
 const lead = int64(10 * time.Millisecond)
 
-// NewJoiner reads nothing until a stack is asked for.
-func NewJoiner(newPass func() Pass, timeline *etl.Timeline, pointerSize int) *Joiner {
-	return &Joiner{newPass: newPass, timeline: timeline, kernelFrom: 1 << (8*pointerSize - 1),
+// NewJoiner reads nothing until a stack is asked for. The store may be nil.
+func NewJoiner(newPass func() Pass, timeline *etl.Timeline, pointerSize int, pdbs *pdbstore.Store) *Joiner {
+	return &Joiner{newPass: newPass, timeline: timeline, kernelFrom: 1 << (8*pointerSize - 1), names: symbols.Table{PDBs: pdbs},
 		keys: map[uint64][]definition{}, distinct: map[uint64][]uint64{}, scoutTime: -1 << 63}
 }
 
@@ -154,7 +155,7 @@ func (j *Joiner) scoutBeyond(e *event.Event) {
 }
 
 // Stack implements event.Stacks.
-func (j *Joiner) Stack(dst []event.Frame, e *event.Event) ([]event.Frame, int) {
+func (j *Joiner) Stack(e *event.Event) ([]event.Frame, int) {
 	if !j.surveyed {
 		j.survey()
 	}
@@ -178,9 +179,13 @@ func (j *Joiner) Stack(dst []event.Frame, e *event.Event) ([]event.Frame, int) {
 		}
 	}
 	if j.addresses = append(append(j.addresses[:0], s.kernel...), s.user...); len(j.addresses) == 0 {
-		return dst, s.pid
+		address, ok := sampledAddress(e)
+		if !ok || !j.names.IsNoted(address, s.pid, e.Time) {
+			return nil, s.pid
+		}
+		j.addresses = append(j.addresses, address)
 	}
-	return j.names.Name(dst, j.addresses, s.pid, e.Time), s.pid
+	return j.names.Name(j.addresses, s.pid, e.Time), s.pid
 }
 
 // halves keeps the first of each: a second is that of another event in the same tick.
@@ -206,7 +211,11 @@ func (h *halves) add(frames []uint64) {
 
 // owns decides among the records that share a stamp.
 func owns(e *event.Event, p *part) bool {
-	if e.Type.Note != "" || e.Type.GUID == stackWalkClass || isRuntimeStack(e.Type) || e.Record.Kind == etl.Classic {
+	if e.Type.Note != "" || e.Type.GUID == stackWalkClass || isRuntimeStack(e.Type) {
+		return false
+	}
+	// Windows gives the records that it adds in merging the stamps of the kernel's.
+	if e.Record.Kind == etl.Classic && (e.Type.WellKnown != "" || p.at != p.stamp) {
 		return false
 	}
 	tid, known := ThreadOf(e)

@@ -4,50 +4,43 @@ package symbols
 import (
 	"cmp"
 	"math"
-	"slices"
 	"sort"
 	"strings"
 
 	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/format/pdb"
 	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/symbols/pdbstore"
 )
 
 // A Table takes every event through Add, and after that answers Name. The zero value is ready.
 type Table struct {
+	PDBs *pdbstore.Store // or nil
+
 	spaces  map[int]*space // by process; the kernel's images are under 0
 	roles   map[*event.Type]role
 	idle    *event.Type // the last that had no role
 	strings map[string]string
 	text    []byte
+	cache   cache
 }
 
 type space struct {
 	images, methods ranges
 	modules         map[uint64]string // of .NET, by id
-	noted           map[uint64][]timedFrame
+	noted           map[uint64][]timedFrames
+	pdbs            map[imageAt]pdbstore.Wanted
 }
 
-type timedFrame struct {
-	event.Frame
-	since int64
+type timedFrames struct {
+	frames []event.Frame
+	since  int64
 }
 
-// A span is code that was at an address from some time on.
-type span struct {
-	start, size uint64
-	name        string
-	module      uint64
-}
-
-type ranges struct {
-	seen   map[span]bool // nil once they are sorted
-	sorted []timedSpan
-}
-
-type timedSpan struct {
-	span
-	since int64
-	reach uint64 // the highest end of this span and those before it
+// An imageAt joins an image's record to that of its PDB, which has the same stamp.
+type imageAt struct {
+	base uint64
+	time int64
 }
 
 // A role is what an event tells; it goes by field names, which all versions share.
@@ -59,13 +52,22 @@ const (
 	method
 	module
 	noted
+	debugFile
+	mapping // these two are nettrace's, for native code
+	symbol
 )
 
 func roleOf(t *event.Type) role {
 	switch has := t.HasField; {
 	case t.Note == notes.Symbol:
 		return noted
+	case t.Provider == "Universal.System" && t.Name == "ProcessMapping":
+		return mapping
+	case t.Provider == "Universal.System" && t.Name == "ProcessSymbol":
+		return symbol
 	case t.SelfDescribing:
+	case t.WellKnown == "ImageId" && t.Name == "DbgRSDS":
+		return debugFile
 	case has("ImageBase") && has("ImageSize") && (has("FileName") || has("ImageName")):
 		return image
 	case has("MethodStartAddress") && has("MethodSize") && has("MethodName"):
@@ -79,7 +81,7 @@ func roleOf(t *event.Type) role {
 func (t *Table) spaceOf(pid int) *space {
 	s := t.spaces[pid]
 	if s == nil {
-		s = &space{modules: map[uint64]string{}, noted: map[uint64][]timedFrame{}}
+		s = &space{modules: map[uint64]string{}, noted: map[uint64][]timedFrames{}, pdbs: map[imageAt]pdbstore.Wanted{}}
 		t.spaces[pid] = s
 	}
 	return s
@@ -110,24 +112,44 @@ func (t *Table) Add(e *event.Event) {
 			pid = uint64(max(e.PID(), 0))
 		}
 		t.text = e.AppendText(t.text[:0], "FileName", "ImageName")
-		t.spaceOf(int(pid)).images.add(e, "ImageBase", "ImageSize", t.intern(baseName(t.text)))
+		t.spaceOf(int(pid)).images.add(e, spanOf(e, "ImageBase", "ImageSize", t.intern(baseName(t.text))))
 	case method:
 		if t.text = e.AppendText(t.text[:0], "MethodNamespace"); len(t.text) > 0 {
 			t.text = append(t.text, '.')
 		}
 		t.text = e.AppendText(t.text, "MethodName")
-		t.spaceOf(e.PID()).methods.add(e, "MethodStartAddress", "MethodSize", t.intern(t.text))
+		t.spaceOf(e.PID()).methods.add(e, spanOf(e, "MethodStartAddress", "MethodSize", t.intern(t.text)))
 	case module:
 		id, _ := e.Number("ModuleID")
 		t.text = e.AppendText(t.text[:0], "ModuleILPath")
 		t.spaceOf(e.PID()).modules[id] = t.intern(baseName(t.text))
 	case noted:
-		address, _ := e.Number("address")
-		frame := event.Frame{Address: address, Module: t.intern(e.AppendText(nil, "module")), Function: t.intern(e.AppendText(nil, "function"))}
-		s := t.spaceOf(e.PID())
-		s.noted[address] = append(s.noted[address], timedFrame{frame, e.Time})
+		s, frames := t.spaceOf(e.PID()), framesOfNote(e)
+		s.noted[frames[0].Address] = append(s.noted[frames[0].Address], timedFrames{frames, e.Time})
+	case debugFile:
+		t.addPDB(e)
+	case mapping:
+		t.spaceOf(e.PID()).images.add(e, spanBetween(e, t.intern(baseName(e.AppendText(nil, "FileName")))))
+	case symbol:
+		t.spaceOf(e.PID()).methods.add(e, spanBetween(e, t.intern(e.AppendText(nil, "Name"))))
 	}
 }
+
+func (t *Table) addPDB(e *event.Event) {
+	guid := e.Field("GuidSig")
+	if t.PDBs == nil || guid == nil || len(guid[0].Data) != 16 {
+		return
+	}
+	pid, _ := e.Number("ProcessId")
+	base, _ := e.Number("ImageBase")
+	age, _ := e.Number("Age")
+	t.text = e.AppendText(t.text[:0], "PdbFileName")
+	id := pdb.Identity{GUID: [16]byte(guid[0].Data), Age: uint32(age)}
+	t.spaceOf(int(pid)).pdbs[imageAt{base, e.Time}] = pdbstore.Wanted{Name: t.intern(baseName(t.text)), Identity: id}
+}
+
+// Tells reports whether a Table has anything to learn from events of the type.
+func Tells(t *event.Type) bool { return roleOf(t) != none }
 
 func baseName(path []byte) []byte { return path[strings.LastIndexAny(string(path), `\/`)+1:] }
 
@@ -140,74 +162,74 @@ func (t *Table) intern(text []byte) string {
 	return kept
 }
 
-// add takes code that is only listed or unloaded to have been there all along.
-func (r *ranges) add(e *event.Event, startField, sizeField, name string) {
-	s := span{name: name}
-	s.start, _ = e.Number(startField)
-	s.size, _ = e.Number(sizeField)
-	s.module, _ = e.Number("ModuleID")
-	since := int64(math.MinInt64)
-	if name := e.Type.Name; strings.Contains(name, "Load") && !strings.Contains(name, "Unload") && !strings.Contains(name, "UnLoad") && !strings.Contains(name, "DC") {
-		since = e.Time
-	} else if r.seen[s] {
-		return
+// Name returns the frames of a process's stack at a time. They must not be changed.
+func (t *Table) Name(addresses []uint64, pid int, time int64) []event.Frame {
+	s := t.cache.find(addresses, pid)
+	if s.frames == nil || time < s.from || time >= s.until {
+		built, at := t.cache.built[:0], moment{time, math.MaxInt64}
+		for _, address := range addresses {
+			built = t.appendFrames(built, address, pid, &at)
+		}
+		s.from, s.until = time, at.next
+		t.cache.set(s, built)
 	}
-	if r.seen == nil {
-		r.seen = map[span]bool{}
-	}
-	r.seen[s], r.sorted = true, append(r.sorted, timedSpan{span: s, since: since})
+	return s.frames
 }
 
-// find prefers the last code to be put at the address before the time.
-func (r *ranges) find(address uint64, time int64) *timedSpan {
-	if r.seen != nil {
-		r.sort()
+// A moment is a time, and the next at which something that was looked up changes.
+type moment struct{ time, next int64 }
+
+func (m *moment) hasPassed(time int64) bool {
+	if time > m.time {
+		m.next = min(m.next, time)
 	}
-	var best *timedSpan
-	const mostOverlaps = 64
-	after := sort.Search(len(r.sorted), func(i int) bool { return r.sorted[i].start > address })
-	for i := after - 1; i >= max(after-mostOverlaps, 0) && r.sorted[i].reach > address; i-- {
-		s := &r.sorted[i]
-		if address-s.start < s.size && (best == nil || s.since <= time && (best.since > time || s.since > best.since)) {
-			best = s
-		}
-	}
-	return best
+	return time <= m.time
 }
 
-func (r *ranges) sort() {
-	r.seen = nil
-	slices.SortFunc(r.sorted, func(a, b timedSpan) int {
-		if a.start != b.start {
-			return cmp.Compare(a.start, b.start)
-		}
-		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.name, b.name), cmp.Compare(a.size, b.size))
-	})
-	var reach uint64
-	for i := range r.sorted {
-		reach = max(reach, r.sorted[i].start+r.sorted[i].size)
-		r.sorted[i].reach = reach
-	}
-}
+var emptySpace space
 
-// Name appends a frame for each address of a process's stack at a time.
-func (t *Table) Name(dst []event.Frame, addresses []uint64, pid int, time int64) []event.Frame {
-	own, kernel := cmp.Or(t.spaces[pid], &space{}), cmp.Or(t.spaces[0], &space{})
-	for _, address := range addresses {
-		frame, noted := event.Frame{Address: address}, own.noted[address]
-		if after := sort.Search(len(noted), func(i int) bool { return noted[i].since > time }); after > 0 {
-			frame = noted[after-1].Frame
-		} else if m := own.methods.find(address, time); m != nil {
-			frame.Function, frame.Module = m.name, own.modules[m.module]
+func (t *Table) appendFrames(dst []event.Frame, address uint64, pid int, at *moment) []event.Frame {
+	frame := event.Frame{Address: address}
+	if noted := t.noted(address, pid, at); len(noted) > 0 {
+		if frame = noted[0]; frame.Function != "" {
+			return append(dst, noted...)
 		}
-		for _, s := range []*space{own, kernel} {
-			if frame.Module == "" {
-				if i := s.images.find(address, time); i != nil {
-					frame.Module = i.name
-				}
+	}
+	own := cmp.Or(t.spaces[pid], &emptySpace)
+	if m := own.methods.find(address, at); m != nil {
+		frame.Function, frame.Module = m.name, cmp.Or(own.modules[m.module], frame.Module)
+	}
+	for _, s := range []*space{own, cmp.Or(t.spaces[0], &emptySpace)} {
+		if i := s.images.find(address, at); i != nil {
+			if frame.Module = cmp.Or(frame.Module, i.name); frame.Function == "" {
+				frame.Function = t.functionIn(s, i, address)
 			}
+			break
 		}
-		dst = append(dst, frame)
 	}
-	return dst
+	return append(dst, frame)
+}
+
+func (t *Table) noted(address uint64, pid int, at *moment) []event.Frame {
+	for _, pid := range []int{pid, event.Unknown} {
+		noted := cmp.Or(t.spaces[pid], &emptySpace).noted[address]
+		if after := sort.Search(len(noted), func(i int) bool { return !at.hasPassed(noted[i].since) }); after > 0 {
+			return noted[after-1].frames
+		}
+	}
+	return nil
+}
+
+// IsNoted reports whether a session has named the address.
+func (t *Table) IsNoted(address uint64, pid int, time int64) bool {
+	return t.noted(address, pid, &moment{time: time}) != nil
+}
+
+func (t *Table) functionIn(s *space, image *timedSpan, address uint64) string {
+	if wanted, ok := s.pdbs[imageAt{image.start, image.told}]; ok {
+		if functions := t.PDBs.Find(wanted); functions != nil {
+			return functions.At(uint32(address - image.start))
+		}
+	}
+	return ""
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/etw/etw/internal/schema/carried"
 	"github.com/etw/etw/internal/schema/catalog"
 	"github.com/etw/etw/internal/stacks"
+	"github.com/etw/etw/internal/symbols/pdbstore"
 )
 
 // An Input is one open trace.
@@ -40,6 +41,7 @@ type Input struct {
 	tries    int
 	resolver event.Resolver
 	event    event.Event
+	follower stacks.Follower
 }
 
 type entries interface{ Next(*etlread.Entry) error }
@@ -72,17 +74,20 @@ func (in *Input) Lost() (lost uint64) {
 	return max(lost, uint64(in.Header.EventsLost))
 }
 
-func (in *Input) prepare(supplied []*schema.Provider, all []*Input) {
+func (in *Input) prepare(supplied []*schema.Provider, all []*Input, pdbs *pdbstore.Store) {
 	in.others = all
 	for _, p := range supplied {
 		in.catalog.Add(p, catalog.Supplied)
 	}
 	in.resolver.Catalog = &in.catalog
 	in.prepareSchemas()
-	if in.pipe != nil && !in.Live() {
+	switch {
+	case in.pipe != nil && !in.Live():
 		in.event.Stacks = in.pipe
-	} else if !in.inOrder() {
-		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline, in.Header.PointerSize)
+	case !in.inOrder():
+		in.event.Stacks = stacks.NewJoiner(in.newPass, in.Timeline, in.Header.PointerSize, pdbs)
+	case in.pipe == nil:
+		in.event.Stacks = &in.follower
 	}
 }
 
@@ -117,7 +122,7 @@ func (in *Input) read() *event.Event {
 	if in.Header.Mode&etl.ModeSharedLanes != 0 {
 		e.CPU = event.Unknown
 	}
-	if e.Type.Note == notes.EventsLost {
+	if e.Type.Note != "" {
 		in.note(e)
 	}
 	return e
@@ -133,6 +138,9 @@ func (in *Input) Raw() []byte {
 
 func (in *Input) note(e *event.Event) {
 	const maxCauses = 64
+	if e.Type.Note == notes.Symbol && e.Stacks == &in.follower {
+		in.follower.Names.Add(e)
+	}
 	if count, cause, ok := e.Loss(); ok {
 		if in.Noted == nil {
 			in.Noted = map[string]uint64{}

@@ -153,7 +153,7 @@ type namedStack struct {
 }
 
 // Stack implements event.Stacks. It names each distinct stack once, unless code has gone since.
-func (p *pipe) Stack(_ []event.Frame, e *event.Event) ([]event.Frame, int) {
+func (p *pipe) Stack(e *event.Event) ([]event.Frame, int) {
 	stack := p.current.Stack
 	if stack == nil {
 		return nil, e.PID()
@@ -164,7 +164,7 @@ func (p *pipe) Stack(_ []event.Frame, e *event.Event) ([]event.Frame, int) {
 			p.gatherNames()
 		}
 		p.addresses = e.Record.AppendStack(p.addresses[:0])
-		named = &namedStack{p.names.Name(make([]event.Frame, 0, len(p.addresses)), p.addresses, e.PID(), e.Time), e.Record.PID, p.unloads}
+		named = &namedStack{p.names.Name(p.addresses, e.PID(), e.Time), e.Record.PID, p.unloads}
 		stack.Memo = named
 	}
 	return named.frames, e.PID()

@@ -13,8 +13,10 @@ import (
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/minheap"
+	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/stacks"
+	"github.com/etw/etw/internal/symbols/pdbstore"
 )
 
 // A Source opens one file or session. An archive can give several inputs.
@@ -23,6 +25,7 @@ type Source func() ([]*Input, error)
 // Options say how to read.
 type Options struct {
 	Schemas []*schema.Provider
+	Symbols []string // PDBs, and folders and stores of them
 	Selection
 	FollowProcesses bool // in the filter, if there is one
 }
@@ -41,7 +44,8 @@ func (d *Damage) Error() string {
 // A Reader is for one goroutine, but any may Close it.
 type Reader struct {
 	Inputs []*Input
-	Filter *Filter // nil if every event is read
+	Filter *Filter         // nil if every event is read
+	PDBs   *pdbstore.Store // or nil
 
 	heap  minheap.Heap[*Input]
 	taken bool // the heap's first entry has been given out
@@ -57,6 +61,9 @@ func Open(options Options, sources ...Source) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{Filter: filter}
+	if r.PDBs, err = pdbstore.Open(options.Symbols); err != nil {
+		return nil, err
+	}
 	var ruined []error
 	for _, source := range sources {
 		inputs, err := source()
@@ -75,7 +82,7 @@ func Open(options Options, sources ...Source) (*Reader, error) {
 		r.Inputs[0].failAtEnd(damage)
 	}
 	for i, in := range r.Inputs {
-		in.prepare(options.Schemas, r.Inputs)
+		in.prepare(options.Schemas, r.Inputs, r.PDBs)
 		r.heap.Push(math.MinInt64, int64(i), in)
 	}
 	if filter != nil {
@@ -156,6 +163,15 @@ func (r *Reader) surveyProcesses() *event.Processes {
 // Current returns the input of the last event.
 func (r *Reader) Current() *Input { return r.heap.Min() }
 
+// IsSupport reports whether the last event is one that we wrote only for the sake of others.
+func (r *Reader) IsSupport(e *event.Event) bool {
+	if e.Record.Kind == etl.Kernel {
+		return stacks.NamesItsOwner(e) && r.Current().Header.IsOurs()
+	}
+	note := e.Type.Note
+	return note != "" && (note == notes.Symbol || note == notes.Stack || note == notes.Schema || note == notes.Cut)
+}
+
 // Start is when the earliest input began, in Unix nanoseconds.
 func (r *Reader) Start() int64 {
 	start := int64(math.MaxInt64)
@@ -169,6 +185,9 @@ func (r *Reader) Start() int64 {
 func (r *Reader) Warnings() (warnings []error) {
 	for _, in := range r.Inputs {
 		warnings = append(append(warnings, in.Warnings...), in.catalog.Faults()...)
+	}
+	if r.PDBs != nil {
+		warnings = append(warnings, r.PDBs.Warnings...)
 	}
 	if r.Filter != nil {
 		warnings = append(warnings, r.Filter.Misses()...)

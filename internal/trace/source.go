@@ -10,6 +10,7 @@ import (
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/format/etl/etlread"
 	"github.com/etw/etw/internal/format/nettrace"
+	"github.com/etw/etw/internal/stacks"
 )
 
 // File is an .etl, .nettrace or .netperf file, or a zip archive of them.
@@ -58,7 +59,7 @@ func Session(name string) Source {
 			_ = stream.Close()
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		return []*Input{{Name: name, Header: &s.Header, Timeline: &s.Timeline, entries: s, closer: stream}}, nil
+		return []*Input{{Name: name, Header: &s.Header, Timeline: &s.Timeline, entries: s, closer: stream, follower: stacks.Follower{Following: s.Following}}}, nil
 	}
 }
 
@@ -113,6 +114,7 @@ func openContent(name string, c content, allowArchive bool) (inputs []*Input, er
 		file, openErr := etlread.Open(c, c.size)
 		if openErr == nil {
 			in.Header, in.Timeline, in.file, in.entries = &file.Header, &file.Timeline, file, file
+			in.follower.Following = file.Following
 			return []*Input{in}, nil
 		}
 		err = in.name(openErr)

@@ -5,6 +5,8 @@ import "math"
 const (
 	dbiStream = 3
 	noStream  = math.MaxUint16
+
+	machineX86 = 0x14c
 )
 
 // DebugInfo is the DBI stream's account of where symbols are.
@@ -13,6 +15,8 @@ type DebugInfo struct {
 
 	file    *File
 	globals int
+	machine uint16
+	streams []byte // the numbers of further ones, of 16 bits each
 }
 
 // A Module is an object file that went into the program.
@@ -25,7 +29,7 @@ type Module struct {
 
 // DebugInfo reads the DBI stream. A PDB with only types has none, and so no symbols.
 func (f *File) DebugInfo() (*DebugInfo, error) {
-	const globalsAt, modulesSizeAt, headerSize = 20, 24, 64
+	const globalsAt, modulesSizeAt, machineAt, headerSize = 20, 24, 58, 64
 	data, err := f.Stream(dbiStream)
 	switch {
 	case err != nil:
@@ -41,7 +45,15 @@ func (f *File) DebugInfo() (*DebugInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DebugInfo{Modules: modules, file: f, globals: int(le.Uint16(data[globalsAt:]))}, nil
+	// The list of further streams follows six parts, whose sizes are at these places.
+	streamsAt := int64(headerSize)
+	for _, sizeAt := range []int{modulesSizeAt, 28, 32, 36, 40, 52} {
+		streamsAt += int64(le.Uint32(data[sizeAt:]))
+	}
+	return &DebugInfo{
+		Modules: modules, file: f, globals: int(le.Uint16(data[globalsAt:])),
+		machine: le.Uint16(data[machineAt:]), streams: data[min(streamsAt, int64(len(data))):],
+	}, nil
 }
 
 func parseModules(data []byte) (modules []Module, err error) {

@@ -3,6 +3,7 @@ package pdb
 // Kinds of symbol.
 const (
 	symbolAnnotation = 0x1019
+	symbolPublic     = 0x110e
 	symbolLocalProc  = 0x110f
 	symbolGlobalProc = 0x1110
 

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -37,6 +38,7 @@ type process struct {
 type recordType struct {
 	template etlwrite.Template
 	inspect  Inspector
+	stack    []byte // that all its records have, if the template has no place for one
 }
 
 func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fds []int) (*process, error) {
@@ -129,6 +131,9 @@ func (p *process) learn(t ring.Type, stamp int64, out *session.Output) *recordTy
 		p.source.Namer.NameForGood(out, p.pid, stamp, p.addresses(d.Stack))
 	}
 	learned := &recordType{template: template.WithStack(d.Stack)}
+	if template.Bare {
+		learned.stack = bytes.Clone(d.Stack)
+	}
 	if len(d.Stages) > 0 {
 		learned.inspect = p.source.Inspect(d.Stages, needed)
 	}
@@ -136,7 +141,7 @@ func (p *process) learn(t ring.Type, stamp int64, out *session.Output) *recordTy
 		p.types = append(p.types, make([]*recordType, missing)...)
 		p.expansions = append(p.expansions, make([]ring.Expansion, missing)...)
 	}
-	if p.types[t] = learned; learned.inspect == nil {
+	if p.types[t] = learned; learned.inspect == nil && len(learned.stack) == 0 {
 		p.expansions[t] = ring.Expansion{Prefix: learned.template.Prefix(), ThreadAt: int32(template.ThreadAt), StampAt: int32(template.StampAt)}
 	}
 	return learned
@@ -188,12 +193,16 @@ func (l *lane) drainOne(out *session.Output) {
 	if len(extras.Stack) > 0 {
 		p.source.Namer.Name(out, p.pid, stamp, p.addresses(extras.Stack), symbolize.Called)
 	}
-	record, cause := out.Reserve(stamp, size)
+	walked, room := t.walk(extras.Stack, size, out)
+	record, cause := out.Reserve(stamp, room)
 	if record == nil {
 		l.discard(out, cause)
 		return
 	}
-	t.template.Put(record, stamp, l.ThreadID(), payload, &extras)
+	record = record[:size]
+	if t.template.Put(record, stamp, l.ThreadID(), payload, &extras); room > size {
+		etl.AppendStackWalk(record[:etl.Align(size)], stamp, p.pid, l.ThreadID(), walked)
+	}
 	if !l.Advance() {
 		return
 	}
@@ -202,11 +211,22 @@ func (l *lane) drainOne(out *session.Output) {
 		keep, then = t.inspect(record)
 	}
 	if keep {
-		out.Commit(stamp, size)
+		out.Commit(stamp, room)
 	}
 	if then != nil {
 		then(out)
 	}
+}
+
+// walk returns the frames that must follow a record in one of their own, and the room for both.
+func (t *recordType) walk(own []byte, size int, out *session.Output) (frames []byte, room int) {
+	if frames = t.stack; t.template.Bare && len(own) > 0 {
+		frames = own
+	}
+	if room = etl.Align(size) + etl.StackWalkSize(frames); len(frames) == 0 || room > out.MaxRecord() {
+		return nil, size
+	}
+	return frames, room
 }
 
 func faultOf(t ring.Type) loss.Cause {
