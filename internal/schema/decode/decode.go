@@ -24,13 +24,24 @@ const valuesPerByte = 8
 // what is inside it, and returns the bytes left over. If a field fails, the values
 // and the bytes left are as they were before that field.
 func (l *Layout) Decode(dst []Value, payload []byte, pointerSize int) (values []Value, rest []byte, err error) {
-	d := decoder{values: dst, rest: payload, pointerSize: pointerSize, limit: len(dst) + 2*l.total + valuesPerByte*len(payload)}
+	values, rest, count := plainFields(dst, l.fields, payload, pointerSize)
+	if count == len(l.fields) {
+		return values, rest, l.fault
+	}
+	var d decoder
+	d.values, d.rest, d.pointerSize, d.limit = values, rest, pointerSize, len(dst)+2*l.total+valuesPerByte*len(payload)
+	return l.decodeFrom(&d, count)
+}
+
+func (l *Layout) decodeFrom(d *decoder, first int) (values []Value, rest []byte, err error) {
 	if l.sources >= len(d.few) {
 		d.many = make([]uint64, l.sources+1)
 	}
-	for i := 0; i < len(l.fields); i++ {
+	for i := first; i < len(l.fields); i++ {
 		if l.fields[i].word {
-			if i += d.leadingWords(l.fields[i:]); i == len(l.fields) {
+			var count int
+			d.values, d.rest, count = plainFields(d.values, l.fields[i:], d.rest, d.pointerSize)
+			if i += count; i == len(l.fields) {
 				break
 			}
 		}
@@ -62,25 +73,33 @@ func (d *decoder) add(f *Field, kind Kind) *Value {
 	return v
 }
 
-// leadingWords does the plain numbers that fields start with, and returns how many.
-func (d *decoder) leadingWords(fields []Field) (count int) {
-	start, rest, at := len(d.values), d.rest, 0
-	if cap(d.values) < start+len(fields) {
-		d.values = slices.Grow(d.values, len(fields))
+// plainFields does the numbers and strings that fields start with, and returns how many.
+// Most events have nothing else.
+func plainFields(dst []Value, fields []Field, payload []byte, pointerSize int) (_ []Value, rest []byte, count int) {
+	start, at := len(dst), 0
+	if cap(dst) < start+len(fields) {
+		dst = slices.Grow(dst, len(fields))
 	}
-	values := d.values[start : start+len(fields)]
+	values := dst[start : start+len(fields)]
 	for ; count < len(fields); count++ {
 		f, v := &fields[count], &values[count]
-		size := d.sizeOf(f)
-		if !f.word || at+size > len(rest) || at+8 > cap(rest) {
-			break
+		size := f.size
+		if f.pointer {
+			size = pointerSize
 		}
 		v.Field, v.Kind, v.Span = f, f.kind, 0
-		v.setWord(rest[at:at+8], size)
+		if f.word && at+size <= len(payload) && at+8 <= cap(payload) {
+			v.setWord(payload[at:at+8], size)
+		} else if f.text {
+			size, _ = wintype.UTF16Length(payload[at:])
+			v.Data, v.Bits = payload[at:at+size:at+size], 0
+			size = min(size+2, len(payload)-at)
+		} else {
+			break
+		}
 		at += size
 	}
-	d.values, d.rest = d.values[:start+count], rest[at:]
-	return count
+	return dst[:start+count], payload[at:], count
 }
 
 // addWords does as many of an array's numbers as setWord can, and returns how many.
@@ -318,10 +337,10 @@ func (d *decoder) takeString(f *Field, unit int) (text []byte, ok bool) {
 	if given {
 		text, ok = d.take(characters * unit)
 	}
-	length := bytes.IndexByte(text, 0)
+	var length int
 	if unit == 2 {
 		length, _ = wintype.UTF16Length(text)
-	} else if length < 0 {
+	} else if length = bytes.IndexByte(text, 0); length < 0 {
 		length = len(text)
 	}
 	if !given {

@@ -58,6 +58,7 @@ type Field struct {
 	pointer bool // its size is the record's to say
 	number  bool // its values are plain numbers of up to 8 bytes
 	word    bool // it is one such, and nothing else need be done
+	text    bool // it is one UTF-16 string up to a NUL, and nothing else need be done
 
 	// Numbers of sources, from 1: this field's own, and those that it uses.
 	source, countFrom, lengthFrom int
@@ -106,6 +107,7 @@ func (l *Layout) compile(fields []schema.Field, outer scope, depth int) []Field 
 		c.pointer = c.In == schema.InPointer || c.In == schema.InSize
 		c.number = (c.pointer || c.size > 0 && c.size <= 8) && c.kind != Port
 		c.word = c.number && c.Shape == schema.Scalar && !c.Hidden
+		c.text = c.In == schema.InUTF16 && c.Shape == schema.Scalar && !c.Hidden && c.Length == 0 && c.LengthFrom == ""
 		if !c.IsInteger() {
 			c.Map = nil
 		}
