@@ -92,6 +92,7 @@ func newRoot() *cobra.Command {
 	group("Control:", startCommand(), updateCommand(), pauseCommand(), resumeCommand(), captureStateCommand(),
 		flushCommand(), stopCommand(), sessionsCommand(), providersCommand())
 	group("Read:", infoCommand(), dumpCommand(), mergeCommand(), recoverCommand())
+	group("Instrument:", manifestCommand())
 	group(".NET:", dotnetCommand())
 	root.AddCommand(&cobra.Command{
 		Use: host.Command, Hidden: true, Args: cobra.NoArgs,

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -12,37 +13,38 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/control"
-	"github.com/etw/etw/internal/selection"
 )
 
 func providersCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "providers [NAME]",
-		Short:   "List the providers of running programs, or show one's keywords and events",
-		Example: "  etw providers\n  etw providers 'Acme-*'",
+		Short:   "List running and installed providers, or show one's keywords, levels, channels and events",
+		Example: "  etw providers\n  etw providers 'Acme-*'\n  etw providers Microsoft-Windows-DotNETRuntime",
 		Args:    needs(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
 			registrations, silent, err := control.Registrations()
-			if err != nil {
+			if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 				return err
 			}
 			for _, pid := range silent {
 				warn("process %d did not answer", pid)
 			}
-			all := groupProviders(registrations)
+			all := providerList{byGUID: map[etw.GUID]*providerInfo{}}
 			if len(args) == 1 {
-				all = slices.DeleteFunc(all, func(p *providerInfo) bool {
-					return !selection.Names(args[0], selection.Provider{Name: p.Name, GUID: p.GUID})
-				})
-				if len(all) == 0 {
-					return fmt.Errorf("no running program has a provider that matches %q; etw providers lists them", args[0])
-				}
+				all.pattern = args[0]
+			}
+			all.addInstalled(asJSON || len(args) == 1)
+			all.addRuntime()
+			all.addRunning(registrations)
+			list := all.sorted()
+			if len(list) == 0 && len(args) == 1 {
+				return fmt.Errorf("no running program has a provider that matches %q, and none is installed; etw providers lists them", args[0])
 			}
 			if asJSON {
-				return printJSON(all)
+				return printJSON(list)
 			}
-			return printProviders(all, len(args) == 1)
+			return printProviders(list, len(args) == 1)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -52,9 +54,13 @@ func providersCommand() *cobra.Command {
 type providerInfo struct {
 	Name      string            `json:"name"`
 	GUID      etw.GUID          `json:"guid"`
+	Installed bool              `json:"installed"`
+	Manifest  string            `json:"manifest,omitempty"` // the installed file
 	Processes []processInfo     `json:"processes"`
 	Sessions  []string          `json:"sessions"`
 	Keywords  map[string]string `json:"keywords"`
+	Levels    map[string]uint8  `json:"levels"`
+	Channels  map[string]uint8  `json:"channels"`
 	Events    []eventInfo       `json:"events"`
 }
 
@@ -71,66 +77,66 @@ type eventInfo struct {
 	Name     string    `json:"name"`
 	Level    etw.Level `json:"level"`
 	Keywords string    `json:"keywords"`
+	*eventSchema
 }
 
-func groupProviders(registrations []control.Registration) []*providerInfo {
-	slices.SortFunc(registrations, func(a, b control.Registration) int {
-		return cmp.Or(cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), slices.Compare(a.GUID[:], b.GUID[:]), cmp.Compare(a.PID, b.PID))
-	})
-	all := []*providerInfo{}
-	for _, r := range registrations {
-		if len(all) == 0 || all[len(all)-1].GUID != r.GUID {
-			all = append(all, &providerInfo{Name: r.Name, GUID: r.GUID, Sessions: []string{}, Keywords: map[string]string{}, Events: []eventInfo{}})
-		}
-		p := all[len(all)-1]
-		p.Processes = appendNew(p.Processes, processInfo{r.PID, r.Executable})
-		for _, name := range r.Sessions {
-			p.Sessions = appendNew(p.Sessions, name)
-		}
-		for name, mask := range r.Keywords {
-			p.Keywords[name] = mask.String()
-		}
-		for _, e := range r.Events {
-			p.Events = appendNew(p.Events, eventInfo{e.Name, e.Level, e.Keywords.String()})
-		}
-	}
-	return all
-}
-
-func appendNew[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
+// An eventSchema is what only a manifest tells of an event.
+type eventSchema struct {
+	ID      uint16   `json:"id"`
+	Version uint8    `json:"version"`
+	Symbol  string   `json:"symbol,omitempty"`
+	Channel string   `json:"channel,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Fields  []string `json:"fields"`
 }
 
 func printProviders(all []*providerInfo, inFull bool) error {
 	if len(all) == 0 {
-		say("no running program has registered a provider")
+		say("no running program has registered a provider, and none is installed")
 		return nil
 	}
 	t := newTable()
 	if !inFull {
-		t.row("NAME", "GUID", "SESSIONS", "PROCESSES")
+		t.row("NAME", "GUID", "MANIFEST", "SESSIONS", "PROCESSES")
 	}
 	for i, p := range all {
-		sessions, processes := cmp.Or(strings.Join(p.Sessions, ", "), "-"), strings.Trim(fmt.Sprint(p.Processes), "[]")
+		sessions, processes := cmp.Or(strings.Join(p.Sessions, ", "), "-"), cmp.Or(strings.Trim(fmt.Sprint(p.Processes), "[]"), "-")
 		if !inFull {
-			t.row(p.Name, p.GUID, sessions, processes)
+			t.row(p.Name, p.GUID, map[bool]string{true: "installed", false: "-"}[p.Installed], sessions, processes)
 			continue
 		}
 		if i > 0 {
 			t.row()
 		}
 		t.row("Provider", p.Name+" "+p.GUID.String())
+		if p.Installed {
+			t.row("Installed", p.Manifest)
+		}
 		t.row("Processes", processes)
 		t.row("Sessions", sessions)
-		for _, name := range slices.Sorted(maps.Keys(p.Keywords)) {
-			t.row("Keyword", name, p.Keywords[name])
-		}
-		for _, e := range p.Events {
-			t.row("Event", e.Name, e.Keywords, e.Level)
-		}
+		p.printDetails(t)
 	}
 	return t.Flush()
+}
+
+func (p *providerInfo) printDetails(t table) {
+	for _, name := range slices.Sorted(maps.Keys(p.Keywords)) {
+		t.row("Keyword", name, p.Keywords[name])
+	}
+	numbers := func(kind string, values map[string]uint8) {
+		names := slices.Sorted(maps.Keys(values))
+		slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
+		for _, name := range names {
+			t.row(kind, name, values[name])
+		}
+	}
+	numbers("Level", p.Levels)
+	numbers("Channel", p.Channels)
+	for _, e := range p.Events {
+		if e.eventSchema == nil {
+			t.row("Event", e.Name, e.Keywords, e.Level)
+			continue
+		}
+		t.row("Event", e.Name, e.Keywords, e.Level, fmt.Sprintf("id %d v%d", e.ID, e.Version), e.Channel, e.Symbol+"("+strings.Join(e.Fields, ", ")+")")
+	}
 }

@@ -2,8 +2,8 @@ package gostruct
 
 import (
 	"encoding/binary"
+	"math"
 	"net/netip"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf16"
@@ -213,12 +213,10 @@ func appendSID(dst []byte, text string) []byte {
 	const null, mostParts = "\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00", 15
 	rest, ok := strings.CutPrefix(text, "S-1-")
 	start, parts := len(dst), -1
-	for digits := range strings.SplitSeq(rest, "-") {
-		// ParseUint is given nothing that it refuses, as its errors are allocated.
-		if !ok || digits == "" || len(digits) > 15 || strings.Trim(digits, "0123456789") != "" {
-			return append(dst[:start], null...)
-		}
-		n, _ := strconv.ParseUint(digits, 10, 64)
+	for more := true; ok && more; {
+		var digits string
+		digits, rest, more = strings.Cut(rest, "-")
+		n := decimal(digits)
 		if parts++; parts == 0 {
 			dst, ok = binary.BigEndian.AppendUint64(dst, n), n < 1<<48
 		} else {
@@ -230,6 +228,20 @@ func appendSID(dst []byte, text string) []byte {
 	}
 	dst[start], dst[start+1] = 1, byte(parts)
 	return dst
+}
+
+// decimal is too large for a SID unless digits is a number. strconv would make text escape.
+func decimal(digits string) (n uint64) {
+	if digits == "" || len(digits) > 15 {
+		return math.MaxUint64
+	}
+	for _, digit := range []byte(digits) {
+		if digit-'0' > 9 {
+			return math.MaxUint64
+		}
+		n = 10*n + uint64(digit-'0')
+	}
+	return n
 }
 
 // appendSized writes a string or binary data.

@@ -138,3 +138,18 @@ func TestManifestPayloadEndsBeforeABadField(t *testing.T) {
 		t.Errorf("got %x and %v", payload, err)
 	}
 }
+
+// If the value escaped, every caller's slices and strings would, even with the event disabled.
+func TestValuesStayOnTheStack(t *testing.T) {
+	e, _ := CompileManifest(reflect.TypeFor[flat]())
+	out := make([]byte, 100)
+	if n := testing.AllocsPerRun(1, func() {
+		var words [3]uint16
+		values := [2]flat{{Words: words[:]}} // the second may be overrun
+		value := unsafe.Pointer(&values)
+		e.Append(out[:0], value)
+		e.Put(unsafe.Pointer(&out[0]), value, e.Size(value))
+	}); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}

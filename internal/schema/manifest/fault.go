@@ -1,10 +1,19 @@
 package manifest
 
-// A Fault is something wrong with a manifest. One that is only a warning does not
-// keep its events from being written and read.
+// A Fault is something wrong with a manifest.
 type Fault struct {
-	Line    int
-	Warning bool
-	Problem string
-	Remedy  string
+	Line     int
+	Severity Severity
+	Problem  string
+	Remedy   string
 }
+
+// A Severity says what a fault stands in the way of.
+type Severity uint8
+
+// The severities.
+const (
+	Warning Severity = iota
+	Breach           // of ETW's rules, though the events can be written and read
+	Fatal
+)

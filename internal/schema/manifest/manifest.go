@@ -50,6 +50,9 @@ func readDocument(data []byte) (d document, err error) {
 		return d, d.root.fault("<%.80s> does not start an instrumentation manifest", d.root.name)
 	}
 	d.providers, d.strings = slices.Collect(d.root.all(path...)), readStringTable(d.root)
+	for _, provider := range d.providers {
+		d.gatherStrays(provider)
+	}
 	return d, nil
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,7 +13,7 @@ const anyQuote = `"'“”„‟″‘’‚′«»＂`
 
 // repair notes each problem once a line.
 func (r *xmlReader) repair(line int, problem, remedy string) {
-	f := Fault{Line: line, Warning: true, Problem: problem, Remedy: remedy}
+	f := Fault{Line: line, Severity: Warning, Problem: problem, Remedy: remedy}
 	for i := len(r.repairs) - 1; i >= 0 && r.repairs[i].Line == line; i-- {
 		if r.repairs[i] == f {
 			return
@@ -104,4 +105,16 @@ func (r *xmlReader) wrap(elements []*element) *element {
 		}
 	}
 	return root
+}
+
+// gatherStrays puts an event, a map or the like that is directly in a provider into a list of its kind.
+func (d *document) gatherStrays(provider *element) {
+	for i, e := range provider.children {
+		for _, list := range contents["provider"] {
+			if slices.Contains(contents[list], e.name) {
+				d.repairs = append(d.repairs, newFault(e.line, Warning, "%v is directly inside <provider>; move it inside <%v>", tag(e), phrase(list)))
+				provider.children[i] = &element{name: list, line: e.line, children: []*element{e}}
+			}
+		}
+	}
 }

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw/internal/safetext"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/manifest"
+)
+
+func manifestCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "manifest",
+		Short: "Check, compile, install and uninstall instrumentation manifests",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usageError("manifest needs check, compile, install or uninstall")
+		},
+	}
+	cmd.AddCommand(checkCommand(), compileCommand(), installCommand(), uninstallCommand())
+	return cmd
+}
+
+func checkCommand() *cobra.Command {
+	var baseline string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "check FILE...",
+		Short:   "Report every fault in a manifest, with a remedy",
+		Example: "  etw manifest check shop.man\n  etw manifest check shop.man --baseline released/shop.man",
+		Args:    needs(1, -1, "a manifest"),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			if baseline != "" && len(paths) > 1 {
+				return usageError("--baseline goes with one manifest")
+			}
+			all, failures := []faultInfo{}, 0
+			for _, path := range paths {
+				faults, err := checkManifest(path, baseline)
+				if err != nil {
+					return err
+				}
+				for _, f := range faults {
+					if all = append(all, describeFault(path, f, manifest.Breach)); f.Severity >= manifest.Breach {
+						failures++
+					}
+				}
+			}
+			if err := printFaults(all, asJSON); err != nil {
+				return err
+			}
+			if len(all) == 0 {
+				say("no faults")
+			} else if summary := plural(len(all)-failures, "warning"); failures > 0 {
+				return errors.New(plural(failures, "error") + " and " + summary)
+			} else {
+				say("accepted with %s", summary)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&baseline, "baseline", "", "also refuse changes that would misread the traces of the manifest `OLD`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the faults as JSON")
+	return cmd
+}
+
+func checkManifest(path, baseline string) ([]manifest.Fault, error) {
+	data, err := readManifest(path)
+	if err != nil {
+		return nil, err
+	}
+	definitions, faults := manifest.Check(data)
+	if baseline == "" {
+		return faults, nil
+	}
+	old, err := parseManifest(baseline)
+	if err == nil && definitions != nil {
+		faults = append(faults, manifest.Compare(old, definitions)...)
+	}
+	return faults, err
+}
+
+func readManifest(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, schema.MaxFileSize+1))
+}
+
+// parseManifest takes any manifest that names its providers and events.
+func parseManifest(path string) ([]*manifest.Definition, error) {
+	data, err := readManifest(path)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := manifest.Read(data)
+	if syntax, ok := errors.AsType[*schema.SyntaxError](err); ok {
+		return nil, fmt.Errorf("%s:%d: %s", path, syntax.Line, syntax.Reason)
+	} else if err == nil && len(definitions) == 0 {
+		return nil, fmt.Errorf("%s has no provider of events", path)
+	}
+	return definitions, err
+}
+
+// loadManifest takes a manifest whose events can be written and read, and warns of its other faults.
+func loadManifest(path string) ([]*manifest.Definition, error) {
+	data, err := readManifest(path)
+	if err != nil {
+		return nil, err
+	}
+	definitions, faults := manifest.Check(data)
+	if showFaults(path, faults); definitions == nil {
+		return nil, fmt.Errorf("%s cannot be used until its errors are corrected", path)
+	}
+	return definitions, nil
+}
+
+type faultInfo struct {
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Severity string `json:"severity"`
+	Problem  string `json:"problem"`
+	Remedy   string `json:"remedy"`
+}
+
+func describeFault(path string, f manifest.Fault, errorsFrom manifest.Severity) faultInfo {
+	if f.Severity >= errorsFrom {
+		return faultInfo{path, f.Line, "error", f.Problem, f.Remedy}
+	}
+	return faultInfo{path, f.Line, "warning", f.Problem, f.Remedy}
+}
+
+// show uses the form of compilers, which editors can follow.
+func (f faultInfo) show() {
+	fmt.Fprintln(os.Stderr, safetext.Line(fmt.Sprintf("%s:%d: %s: %s; %s", f.File, f.Line, f.Severity, f.Problem, f.Remedy)))
+}
+
+func showFaults(path string, faults []manifest.Fault) {
+	for _, f := range faults {
+		describeFault(path, f, manifest.Fatal).show()
+	}
+}
+
+func printFaults(all []faultInfo, asJSON bool) error {
+	if asJSON {
+		return printJSON(all)
+	}
+	for _, f := range all {
+		f.show()
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package codegen
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/etw/etw/internal/schema"
+)
+
+var csTypes = map[schema.InType]string{
+	schema.InInt8: "sbyte", schema.InInt16: "short", schema.InInt32: "int", schema.InInt64: "long",
+	schema.InUint8: "byte", schema.InUint16: "ushort", schema.InUint32: "uint", schema.InUint64: "ulong",
+	schema.InHex32: "uint", schema.InHex64: "ulong", schema.InPointer: "ulong", schema.InSize: "ulong",
+	schema.InFloat32: "float", schema.InFloat64: "double", schema.InBool32: "bool", schema.InGUID: "global::System.Guid",
+	schema.InFileTime: "global::System.DateTime", schema.InSystemTime: "global::System.DateTime",
+	schema.InString: "string", schema.InUTF16: "string", schema.InCountedString: "string", schema.InCountedUTF16: "string", schema.InSID: "string",
+	schema.InBinary: "byte[]", schema.InCountedBinary: "byte[]",
+}
+
+// A csCall is an event's parameters as callers give them, and as they are written.
+type csCall struct{ given, written, converted, types, names []string }
+
+func (w *csWriter) call(fields []schema.Field) (c csCall) {
+	names := reserve("relatedActivityId RelatedActivityId RelatedActivityID") // EventSource takes that for no field
+	for i := range fields {
+		f := &fields[i]
+		name, given := csParameter(names, f.Name), w.typeOf(f)
+		written, converted := given, name
+		if f.In == schema.InStruct || strings.HasSuffix(given, "[]") {
+			written, converted, w.hasText = "string", "this.AsText("+name+")", true
+		} else if w.enums[f.Map] != "" {
+			written = csTypes[f.In]
+			converted = "(" + written + ")" + name
+		}
+		c.given, c.written = append(c.given, given+" "+name), append(c.written, written+" "+name)
+		c.converted, c.types, c.names = append(c.converted, converted), append(c.types, written), append(c.names, name)
+	}
+	return c
+}
+
+// csParameter changes a name as little as it can, as traces show it.
+func csParameter(names namer, text string) string {
+	name := strings.Join(words(text), "_")
+	if name == "" || name[0] <= '9' {
+		name = "Field" + name
+	}
+	if name = names.one(name); name == strings.ToLower(name) {
+		return "@" + name // it may be a keyword
+	}
+	return name
+}
+
+func (w *csWriter) typeOf(f *schema.Field) string {
+	name := cmp.Or(w.enums[f.Map], csTypes[f.In])
+	switch {
+	case f.In == schema.InUint8 && f.Out == schema.OutBool && w.enums[f.Map] == "":
+		name = "bool"
+	case len(f.Members) == 1:
+		name = w.typeOf(&f.Members[0])
+	case f.In == schema.InStruct:
+		names := reserve("CompareTo Deconstruct Equals GetHashCode Rest ToString")
+		var members []string
+		for i := range f.Members {
+			member := f.Members[i].Name
+			if strings.HasPrefix(camel(member), "Item") { // a tuple keeps Item1 and the like for their positions
+				member = "The " + member
+			}
+			members = append(members, w.typeOf(&f.Members[i])+" "+csParameter(names, member))
+		}
+		name = "(" + strings.Join(members, ", ") + ")"
+	}
+	if f.Shape != schema.Scalar {
+		name += "[]"
+	}
+	return name
+}
+
+// csOverloads are those of WriteEvent, which box nothing. The types must match exactly:
+// the compiler would widen a uint to a long, which the event's description would not.
+var csOverloads = []string{
+	"", "int", "int int", "int int int", "long", "long long", "long long long", "string", "string string", "string string string",
+	"string int", "string int int", "string long", "long string", "int string",
+}
+
+func (c *csCall) arguments() string {
+	if slices.Contains(csOverloads, strings.Join(c.types, " ")) {
+		return strings.Join(slices.Concat([]string{""}, c.names), ", ")
+	}
+	values := slices.Clone(c.names)
+	for i, t := range c.types {
+		if t == "string" {
+			values[i] += ` ?? ""`
+		}
+	}
+	return ", new object[] { " + strings.Join(values, ", ") + " }"
+}
+
+const csAsText = `
+    [` + tracing + `NonEvent]
+    private string AsText(object value)
+    {
+        var parts = new global::System.Collections.Generic.List<string>();
+        switch (value)
+        {
+            case byte[] bytes when bytes.GetType() == typeof(byte[]):
+                return global::System.BitConverter.ToString(bytes).Replace("-", "").ToLowerInvariant();
+            case global::System.Array array:
+                foreach (object element in array)
+                    parts.Add(AsText(element));
+                return "[" + string.Join(", ", parts) + "]";
+            case global::System.Runtime.CompilerServices.ITuple tuple:
+                for (int i = 0; i < tuple.Length; i++)
+                    parts.Add(AsText(tuple[i]));
+                return "{" + string.Join(", ", parts) + "}";
+            case global::System.DateTime time:
+                return time.ToUniversalTime().ToString("o");
+            default:
+                return global::System.Convert.ToString(value, global::System.Globalization.CultureInfo.InvariantCulture) ?? "";
+        }
+    }`
