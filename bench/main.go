@@ -24,6 +24,7 @@ var benchmarks = []struct {
 	run  func(*lab)
 }{
 	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack}, {"printf", printing},
+	{"generated", generatedGo},
 	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding}, {"nettrace", decodingNettrace},
 }
 

@@ -3,6 +3,7 @@
 // Writer is the benchmark's traced program. bench/lttng has its twin.
 //
 //	writer disabled|enabled|deep THREADS EVENTS
+//	writer generated-disabled|generated|generated-wide THREADS EVENTS
 //	writer paced 1 EVENTS
 package main
 
@@ -13,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/bench/writer/generated"
 	"github.com/etw/etw/provider"
 )
 
@@ -85,10 +88,13 @@ func threadCPU() int64 {
 
 func main() {
 	args := slices.Concat(os.Args[1:], []string{"", "", ""})
-	work := map[string]func(uint64, int){"disabled": disabled, "enabled": enabled, "deep": deep, "paced": paced}[args[0]]
+	work := map[string]func(uint64, int){
+		"disabled": disabled, "enabled": enabled, "deep": deep, "paced": paced,
+		"generated-disabled": generatedDisabled, "generated": generatedNarrow, "generated-wide": generatedWide,
+	}[args[0]]
 	threads, _ := strconv.Atoi(args[1])
 	events, _ := strconv.Atoi(args[2])
-	if work == nil || sample.Enabled() == (args[0] == "disabled") {
+	if work == nil || (sample.Enabled() || generated.SampleEnabled()) == strings.HasSuffix(args[0], "disabled") {
 		log.Fatalf("the event is not %q", args[0])
 	}
 	x := uint64(1)
