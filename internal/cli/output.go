@@ -80,6 +80,7 @@ func outcome(s controller.Stats) string {
 
 var remedies = map[string]string{
 	"ring_full":          "a larger --ring-size, or --block, would keep them",
+	"runtime_full":       "a larger --ring-size would keep them",
 	"buffers_full":       "more --buffers, --compress or --block would keep them",
 	"slow_consumer":      "more --buffers, or --block, would keep them",
 	"larger_than_buffer": "a larger --buffer-size would keep them",

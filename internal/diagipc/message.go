@@ -55,6 +55,9 @@ func (r Refusal) Error() string {
 	return fmt.Sprintf("the runtime %s (%#x)", reason, uint32(r))
 }
 
+// ErrTooLong means that a command does not fit a message.
+var ErrTooLong = errors.New("the providers and their arguments are over the runtime's limit of 64 KB")
+
 var errMalformed = errors.New("the answer is not in the diagnostics protocol")
 
 // A payload is what follows a request's header.
@@ -81,7 +84,7 @@ func (p *payload) text(s string) {
 
 func frame(c command, p payload) ([]byte, error) {
 	if headerSize+len(p) > math.MaxUint16 {
-		return nil, errors.New("the providers and their arguments are over the runtime's limit of 64 KB")
+		return nil, ErrTooLong
 	}
 	message := le.AppendUint16([]byte(magic), uint16(headerSize+len(p)))
 	return append(append(message, byte(c>>8), byte(c), 0, 0), p...), nil

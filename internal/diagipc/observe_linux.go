@@ -4,7 +4,10 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Observe returns what of Info can be told without asking the runtime.
@@ -56,4 +59,30 @@ func (p Process) MappedFiles() (files []string) {
 	}
 	slices.Sort(files)
 	return slices.Compact(files)
+}
+
+// Threads yields each thread's id as the process knows it, and as we do.
+func (p Process) Threads(yield func(inner, outer uint32) bool) {
+	tasks, _ := os.ReadDir(procPath(p.PID, "task"))
+	for _, task := range tasks {
+		status, _ := os.ReadFile(procPath(p.PID, "task/"+task.Name()+"/status"))
+		if ids := numbersAfter(status, "NSpid:"); len(ids) > 0 && !yield(uint32(ids[len(ids)-1]), uint32(ids[0])) {
+			return
+		}
+	}
+}
+
+// OpenRegular is Reach for reading. It returns nil rather than open a device.
+func (p Process) OpenRegular(path string) (*os.File, os.FileInfo) {
+	place, err := p.Reach(path, unix.O_PATH)
+	if err != nil {
+		return nil, nil
+	}
+	defer place.Close()
+	info, err := place.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, _ := os.Open("/proc/self/fd/" + strconv.Itoa(int(place.Fd())))
+	return file, info
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -123,4 +125,13 @@ func (p *Port) Close() {
 	for _, c := range p.callers {
 		c.hangUp()
 	}
+}
+
+// PortIsKnown reports whether any process has the port in its environment.
+func PortIsKnown(path string) bool {
+	knows := func(pid int) bool {
+		return slices.Contains(strings.Split(Process{PID: pid}.Getenv(PortsVariable), ";"), path)
+	}
+	// One that forks and ends, or is in the middle of an exec, can slip past one look.
+	return slices.ContainsFunc(processIDs(), knows) || slices.ContainsFunc(processIDs(), knows)
 }

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/etw/etw"
 )
@@ -37,10 +39,26 @@ type Tracing struct {
 // is stopped or the process ends. Closing it sooner ends the session only once the
 // runtime has something to send.
 type Stream struct {
-	io.ReadCloser
+	conn    io.ReadWriteCloser
 	runtime *Runtime
 	id      uint64
+	reads   atomic.Uint64
+	closed  atomic.Bool
 }
+
+func (s *Stream) Read(p []byte) (int, error) {
+	defer s.reads.Add(1)
+	return s.conn.Read(p)
+}
+
+// Close ends a waiting Read.
+func (s *Stream) Close() error {
+	s.closed.Store(true)
+	return s.conn.Close()
+}
+
+// Abandoned reports whether Close has been called.
+func (s *Stream) Abandoned() bool { return s.closed.Load() }
 
 // Collect starts a session, with the newest command that the runtime knows. Nothing
 // comes from a runtime that waits at a Port, not even the header, until it is resumed.
@@ -48,7 +66,7 @@ func (r *Runtime) Collect(ctx context.Context, t Tracing) (*Stream, error) {
 	for c := collectTracing5; ; c-- {
 		conn, answer, err := r.call(ctx, c, t.encode(c))
 		if err == nil {
-			return &Stream{conn, r, answer.u64()}, nil
+			return &Stream{conn: conn, runtime: r, id: answer.u64()}, nil
 		}
 		if c == collectTracing || !errors.Is(err, ErrUnknownCommand) {
 			return nil, err
@@ -61,6 +79,25 @@ func (r *Runtime) Collect(ctx context.Context, t Tracing) (*Stream, error) {
 func (s *Stream) Stop(ctx context.Context) error {
 	_, err := s.runtime.ask(ctx, stopTracing, le.AppendUint64(nil, s.id))
 	return err
+}
+
+// Finish stops the session, and reports whether the reading goroutine came to close
+// ended. A backlog or a rundown may take long, so it is silence that has a limit.
+func (s *Stream) Finish(ended <-chan struct{}, silence time.Duration) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	go func() { _ = s.Stop(ctx) }() // the stream tells how that went
+	for reads := s.reads.Load(); ctx.Err() == nil; reads = s.reads.Load() {
+		select {
+		case <-ended:
+			return true
+		case <-time.After(silence):
+			if s.reads.Load() == reads {
+				return false
+			}
+		}
+	}
+	return false
 }
 
 func (t Tracing) encode(c command) (p payload) {

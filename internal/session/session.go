@@ -13,10 +13,22 @@ import (
 // A Source is where events come from. Its methods run on the session's goroutine.
 type Source interface {
 	// Collect appends the streams that have records, and tells out of any loss.
-	// It returns the stamp before which it expects no further records.
+	// It returns the stamp before which it expects no further records, or Pressed.
 	Collect(now int64, out *Output, streams []Stream) (_ []Stream, complete int64)
 	// Close tells out of the last loss. All records have been drained.
 	Close(out *Output)
+}
+
+// Pressed is from a source that is about to lose events. Better late records than
+// that: the round holds back for nobody.
+const Pressed = math.MinInt64
+
+// A Laggard is a Source whose records come long after their stamps. All others wait
+// for it, so it must bound that itself.
+type Laggard interface {
+	// Awaited returns the stamp from which records may yet come, as of the last
+	// Collect, or Exhausted.
+	Awaited() int64
 }
 
 // A Stream is records in time order.
@@ -63,6 +75,7 @@ type Session struct {
 
 	streams []Stream
 	heap    minheap.Heap[Stream]
+	horizon int64
 }
 
 // Start starts a session.
@@ -85,13 +98,23 @@ func (s *Session) SetFlushTimer(every time.Duration) { s.flushEvery.Store(int64(
 func (s *Session) Do(f func(*Output)) bool {
 	finished := make(chan struct{})
 	select {
-	case s.calls <- func() { s.round(0); f(&s.out); close(finished) }:
+	case s.calls <- func() { s.drain(); f(&s.out); close(finished) }:
 		<-finished
 		return true
 	case <-s.done:
 		return false
 	}
 }
+
+func (s *Session) drain() {
+	called := s.Clock()
+	for s.round(holdBack); s.awaited() < called; s.round(holdBack) {
+		time.Sleep(watchedTick)
+	}
+	s.round(0)
+}
+
+func (s *Session) awaited() int64 { return Sources{s.Source}.Awaited() }
 
 // CatchUp brings the accounts up to date, unless the session is busy or blocked.
 func (s *Session) CatchUp() {
@@ -119,6 +142,8 @@ func (s *Session) Stop() {
 const (
 	// holdBack is the longest that a writer caught in mid-record delays the others.
 	holdBack = 20 * time.Millisecond
+	// underWay is how long a record is usually between its stamp and being seen.
+	underWay = 20 * time.Microsecond
 
 	idleTick    = 100 * time.Millisecond
 	watchedTick = 10 * time.Millisecond
@@ -154,14 +179,20 @@ func (s *Session) run() {
 // round drains the source as far as it is complete, and says when to look again.
 func (s *Session) round(hold time.Duration) time.Duration {
 	now := s.Clock()
-	var horizon int64
-	s.streams, horizon = s.Source.Collect(now, &s.out, s.streams[:0])
-	horizon = max(min(horizon, now), now-int64(hold))
-	held := s.merge(horizon)
-	s.out.endRound(horizon)
+	var complete int64
+	s.streams, complete = s.Source.Collect(now, &s.out, s.streams[:0])
+	horizon, awaited := max(min(complete, now), now-int64(hold)), s.awaited()
+	if complete == Pressed {
+		horizon, awaited = now-int64(min(hold, underWay)), Exhausted
+	}
+	s.horizon = max(s.horizon, min(horizon, awaited))
+	held := s.merge(s.horizon)
+	s.out.endRound(s.horizon)
 
-	watched := s.Tap != nil && s.Tap.Advance(horizon)
+	watched := s.Tap != nil && s.Tap.Advance(s.horizon)
 	switch {
+	case held && awaited < horizon:
+		return watchedTick
 	case held:
 		return heldTick
 	case watched:

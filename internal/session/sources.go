@@ -20,3 +20,14 @@ func (all Sources) Close(out *Output) {
 		source.Close(out)
 	}
 }
+
+// Awaited implements Laggard.
+func (all Sources) Awaited() int64 {
+	awaited := int64(Exhausted)
+	for _, source := range all {
+		if late, ok := source.(Laggard); ok {
+			awaited = min(awaited, late.Awaited())
+		}
+	}
+	return awaited
+}

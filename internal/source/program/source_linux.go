@@ -174,7 +174,7 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 		return false
 	})
 	if pressed {
-		complete = now // better a late record than lost ones
+		return streams, session.Pressed
 	}
 	// A lane is marked busy by a plain store, which may show a little after the stamp.
 	return streams, min(complete, now) - int64(20*time.Microsecond)

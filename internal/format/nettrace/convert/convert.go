@@ -36,8 +36,9 @@ type Form struct {
 	Descriptor etw.Descriptor
 	Memo       any // for the converter's user
 
-	template etlwrite.Template
-	narrow   bool // pointers have 32 bits
+	traits, metadata []byte
+	template         etlwrite.Template
+	narrow           bool // pointers have 32 bits
 }
 
 // A Record is valid until the next conversion, and for as long as its event.
@@ -133,8 +134,14 @@ func (c *Converter) newForm(m *nettrace.Metadata, v variant) *Form {
 		}
 		metadata = tracelogging.Metadata(cmp.Or(shortened(m.Name), fmt.Sprintf("ID(%d)", d.ID)), fields)
 	}
-	f.template = etlwrite.NewTemplate(etl.Identity(f.GUID, *d), 0, nil, traits, metadata)
+	f.traits, f.metadata = traits, metadata
+	f.SetSID(nil)
 	return f
+}
+
+// SetSID gives the form's records a user.
+func (f *Form) SetSID(sid []byte) {
+	f.template = etlwrite.NewTemplate(etl.Identity(f.GUID, f.Descriptor), 0, sid, f.traits, f.metadata)
 }
 
 // impliedOpcode follows EventSource, whose metadata had no opcodes before .NET 5.

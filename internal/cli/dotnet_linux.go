@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"os/exec"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/host"
+	"github.com/etw/etw/internal/source/dotnet"
+)
+
+var keeperArgs = []string{"dotnet", "keep-gate"}
+
+func keeperCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: keeperArgs[1], Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return host.KeepGate(args[0]) },
+	}
+}
+
+// awaitRuntimes has the .NET processes of a command that is about to start wait for
+// the session, if that could want them.
+func awaitRuntimes(child *exec.Cmd, c *controller.Config) (done func()) {
+	if !slices.ContainsFunc(slices.Concat(c.Providers, c.StopOn, c.FlushOn), dotnet.MayConcern) {
+		return func() {}
+	}
+	gate, err := host.OpenGate(keeperArgs, dotnet.Welcome)
+	if err != nil {
+		warn("%v; .NET processes are traced only from a moment after they start", err)
+		return func() {}
+	}
+	child.Env = append(child.Env, gate.Environ())
+	return gate.Close
+}

@@ -1,0 +1,145 @@
+package dotnet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/nettrace"
+	"github.com/etw/etw/internal/format/nettrace/convert"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/source/program"
+	"github.com/etw/etw/internal/wintype"
+)
+
+var le = binary.LittleEndian
+
+// An eventReader makes ETL records of the events that a stream's rules take.
+type eventReader struct {
+	*stream
+	own       bool
+	inherited wish  // the providers that the stream before this one had
+	from      int64 // and has until then
+
+	converter convert.Converter
+	threads   map[uint32]uint32 // of a container, from its ids to ours
+	counted   uint64            // of what the runtime has dropped
+	signedOff bool
+}
+
+// A verdict is what the rules make of one kind of event.
+type verdict struct {
+	taken, stack bool
+	from         int64
+	inspect      program.Inspector
+}
+
+func (r *eventReader) judge(f *convert.Form) *verdict {
+	// A runtime writes this provider's one event into every session, as that ends.
+	r.signedOff = r.signedOff || f.Provider == "Microsoft-DotNETCore-EventPipe"
+	v, d := &verdict{stack: r.own}, f.Descriptor
+	if !r.own {
+		d.Keywords &^= sessionKeywords
+	}
+	var stages []uint32
+	for _, rule := range r.wish[f.Provider] {
+		if rule.Takes(f.Name, "", d) {
+			v.taken, v.stack, stages = true, v.stack || rule.Spec.Stack, append(stages, rule.stage)
+			if rule.Spec.SID {
+				f.SetSID(wintype.UnixSID(uint32(r.UID)))
+			}
+		}
+	}
+	if r.wish[f.Provider] != nil {
+		r.source.Met(r.PID, f.Provider)
+	}
+	if r.inherited[f.Provider] != nil {
+		v.from = r.from
+	}
+	v.inspect = r.source.Inspect(stages)
+	return v
+}
+
+func (r *eventReader) take(from *nettrace.Reader, e *nettrace.Event, stamp int64) {
+	r.converter.PointerSize = from.Header.PointerSize
+	record := r.converter.Convert(e)
+	v, judged := record.Memo.(*verdict)
+	if !judged {
+		v = r.judge(record.Form)
+		record.Memo = v
+	}
+	if !v.taken || stamp < v.from || stamp >= r.until.Load() {
+		return
+	}
+	if unwanted := e.Stack != nil && !v.stack; unwanted || r.InnerPID != r.PID {
+		altered := *e
+		if e, record.Event, altered.TID = &altered, &altered, r.thread(e.TID); unwanted {
+			e.Stack = nil
+		}
+	}
+	size := record.Size(etl.MaxRecordSize)
+	if size > etl.MaxRecordSize {
+		r.lose(loss.TooLarge, 1)
+		return
+	}
+	b := r.filling
+	start := len(b.records)
+	b.records = b.records[:start+etl.Align(size)]
+	record.Put(b.records[start:start+size], stamp, uint32(r.PID))
+	b.entries = append(b.entries, entry{stamp: stamp, size: size, frames: framesOf(e.Stack), inspect: v.inspect})
+}
+
+func framesOf(stack *nettrace.Stack) []uint64 {
+	if stack == nil {
+		return nil
+	}
+	frames, known := stack.Memo.([]uint64)
+	if !known {
+		for address := range slices.Chunk(stack.Addresses, 8) {
+			frames = append(frames, le.Uint64(address))
+		}
+		stack.Memo = frames
+	}
+	return frames
+}
+
+// thread keeps the container's own id for a thread that has ended.
+func (r *eventReader) thread(inner uint32) uint32 {
+	if r.InnerPID == r.PID {
+		return inner
+	}
+	if r.threads[inner] == 0 {
+		const mostRemembered = 1 << 14
+		if r.threads == nil || len(r.threads) > mostRemembered {
+			r.threads = map[uint32]uint32{}
+		}
+		r.threads[inner] = inner
+		for inside, outside := range r.Threads {
+			r.threads[inside] = outside
+		}
+	}
+	return r.threads[inner]
+}
+
+func (r *eventReader) tally(from *nettrace.Reader, err error) {
+	damage, damaged := errors.AsType[*nettrace.Damage](err)
+	// One of the dropped may be the runtime's signing off, which nobody asked for.
+	dropped := from.Lost()
+	if dropped > 0 && (err == nil || errors.Is(err, io.EOF) && !r.signedOff) {
+		dropped--
+	}
+	if dropped > r.counted {
+		r.lose(loss.RingFull, dropped-r.counted)
+		r.counted = dropped
+	}
+	switch {
+	case !damaged || r.pipe.Abandoned():
+	case damage.Cut:
+		r.source.Warn(fmt.Errorf(".NET process %d ended abruptly; the events of its last 100 ms or so may be missing, and are not counted as lost", r.PID))
+	default:
+		r.source.Warn(fmt.Errorf(".NET process %d sent a damaged stream: %w", r.PID, err))
+	}
+}

@@ -1,0 +1,135 @@
+package dotnet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/format/nettrace/convert"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/schema/builtin"
+	"github.com/etw/etw/internal/selection"
+)
+
+// The providers that every runtime has.
+const (
+	runtimeProvider = "Microsoft-Windows-DotNETRuntime"
+	privateProvider = runtimeProvider + "Private"
+	rundownProvider = runtimeProvider + "Rundown"
+	sampleProvider  = "Microsoft-DotNETCore-SampleProfiler"
+)
+
+var ownProviders = []string{runtimeProvider, privateProvider, rundownProvider, sampleProvider}
+
+const (
+	usualKeywords etw.Keywords = 0x4c14fccbd
+	// heapKeywords force a collection, or have each one walk the heap.
+	heapKeywords etw.Keywords = 0x1d00000
+	// sessionKeywords are on all of an EventSource's events, and say nothing of them.
+	sessionKeywords etw.Keywords = 0xf << 44
+)
+
+// MayConcern reports whether a spec could mean a provider in a .NET process. A lone
+// star does not: it would take all that every library has.
+func MayConcern(spec etw.Spec) bool { return strings.Trim(spec.Provider, "*") != "" }
+
+// BufferMB is the most that a runtime holds for a session with that size of ring. It is
+// drained only ten times a second, so it needs more.
+func BufferMB(ringSize int64) int { return int(min(max(8*ringSize>>20, 1), 1<<16)) }
+
+func isName(pattern string) bool {
+	_, err := etw.ParseGUID(pattern)
+	return err != nil && !strings.Contains(pattern, "*")
+}
+
+func identify(name string) selection.Provider {
+	p := selection.Provider{Name: name, GUID: convert.ProviderGUID(name)}
+	if slices.Contains(ownProviders, name) {
+		p.Keywords = builtin.Provider(p.GUID).Keywords
+	}
+	return p
+}
+
+// ownNamed returns the runtime's providers that a spec means. A pattern does not reach
+// those that slow the program down or tell of the runtime's insides.
+func ownNamed(pattern string) []string {
+	return slices.DeleteFunc(slices.Clone(ownProviders), func(name string) bool {
+		return !selection.Names(pattern, selection.Provider{Name: name, GUID: convert.ProviderGUID(name)}) ||
+			name != runtimeProvider && strings.Contains(pattern, "*")
+	})
+}
+
+// A rule is a spec resolved for one provider.
+type rule struct {
+	selection.Rule
+	stage uint32
+}
+
+// A wish is the rules for some providers, by their exact names.
+type wish map[string][]rule
+
+func (w wish) add(name string, r *rendezvous.Rule) (unknownKeywords []string) {
+	resolved := selection.Resolve(&r.Spec, identify(name))
+	if r.Keywords == 0 && len(r.KeywordNames) == 0 {
+		usual := map[string]etw.Keywords{runtimeProvider: usualKeywords &^ heapKeywords, rundownProvider: diagipc.FullRundown}
+		resolved.MatchAny = cmp.Or(usual[name], resolved.MatchAny)
+	}
+	w[name] = append(w[name], rule{resolved, r.Stage})
+	return resolved.Unknown
+}
+
+// String differs for wishes that differ.
+func (w wish) String() (text string) {
+	for _, name := range slices.Sorted(maps.Keys(w)) {
+		for _, r := range w[name] {
+			text += fmt.Sprintln(name, r.Spec, r.stage)
+		}
+	}
+	return text
+}
+
+// tracing asks for all that any rule takes.
+func (w wish) tracing() (t diagipc.Tracing) {
+	for _, name := range slices.Sorted(maps.Keys(w)) {
+		p, byID := diagipc.Provider{Name: name, Args: map[string]string{}}, true
+		if !slices.Contains(ownProviders, name) {
+			p.Keywords = sessionKeywords // or events without keywords stay out
+		}
+		for _, r := range w[name] {
+			p.Keywords, p.Level, p.IDs = p.Keywords|r.MatchAny, max(p.Level, r.Level), append(p.IDs, r.Spec.IDs...)
+			byID = byID && len(r.Spec.IDs) > 0 && len(r.Spec.Events) == 0
+			maps.Copy(p.Args, r.Spec.Args)
+		}
+		if !byID {
+			p.IDs = nil
+		}
+		if t.Providers = append(t.Providers, p); name == rundownProvider {
+			t.Rundown = p.Keywords
+		}
+	}
+	return t
+}
+
+// A group is providers that share an EventPipe session, which walks the stack for all
+// of its events or for none.
+type group struct{ own, stacks bool }
+
+// groups are in the order of enabling, with the methods' session before the last.
+//
+// Enabling an EventSource just after the runtime's provider deadlocks a program that is
+// constructing it; the other order does not. The runtime's provider long holds the lock of
+// all EventSources, which seems to park that thread with its class half initialized.
+var groups = []group{{}, {stacks: true}, {own: true, stacks: true}}
+
+func (w wish) part(g group) wish {
+	part := maps.Clone(w)
+	maps.DeleteFunc(part, func(name string, rules []rule) bool {
+		own := slices.Contains(ownProviders, name)
+		return g != group{own, own || slices.ContainsFunc(rules, func(r rule) bool { return r.Spec.Stack })}
+	})
+	return part
+}

@@ -1,0 +1,114 @@
+package dotnet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/selection"
+)
+
+// A Planner decides what to ask of a runtime. It is safe for concurrent use.
+//
+// A runtime does not tell its EventSources, and takes any name without complaint. So
+// they are looked for in its assemblies, and a process that has none of those asked for
+// is left alone, unless the session is aimed at it.
+type Planner struct {
+	Registered func(pid int, provider rendezvous.Provider)
+	Warn       func(error)
+
+	assemblies assemblies
+}
+
+// A subject is a process as specs see it.
+type subject struct {
+	diagipc.Process
+	executables []string // the dotnet host goes by its assembly's name too
+	lineage     []int    // as it was when the process was found
+}
+
+func newSubject(p diagipc.Process) subject {
+	program := p.Program()
+	return subject{p, []string{p.Executable(), program, strings.TrimSuffix(program, ".dll")}, rendezvous.Lineage(p.PID)}
+}
+
+func (s subject) passes(spec *etw.Spec) bool {
+	return slices.ContainsFunc(s.executables, func(executable string) bool {
+		return selection.PassesFor(spec, selection.Process{Executable: executable, Lineage: func() []int { return s.lineage }})
+	})
+}
+
+// Tracing returns one EventPipe session for all that the specs ask of a chosen process.
+func (p *Planner) Tracing(process diagipc.Process, specs []etw.Spec) diagipc.Tracing {
+	config := &rendezvous.Config{PIDs: []int{process.PID}}
+	for _, spec := range specs {
+		config.Rules = append(config.Rules, rendezvous.Rule{Spec: spec})
+	}
+	return p.wish(newSubject(process), config).tracing()
+}
+
+func (p *Planner) wish(s subject, config *rendezvous.Config) wish {
+	w, files := wish{}, sync.OnceValue(func() []*assembly { return p.assemblies.of(s.Process) })
+	for i := range config.Rules {
+		r := &config.Rules[i]
+		if !MayConcern(r.Spec) || !s.passes(&r.Spec) {
+			continue
+		}
+		own := ownNamed(r.Provider)
+		for _, name := range own {
+			p.register(s.PID, name, w.add(name, r))
+		}
+		if len(own) > 0 && !strings.Contains(r.Provider, "*") {
+			continue
+		}
+		found := p.sourcesNamed(s, r.Provider, files())
+		for _, name := range found {
+			if p.Met(s.PID, name); len(w.add(name, r)) > 0 {
+				p.Warn(fmt.Errorf("EventSource %s does not tell the names of its keywords; give them in hex", name))
+			}
+		}
+		if !isName(r.Provider) || slices.Contains(found, r.Provider) {
+			continue
+		}
+		if len(found) > 0 {
+			p.Warn(fmt.Errorf("%q is spelt %q in .NET, where case counts; that one is enabled", r.Provider, found[0]))
+		}
+		if len(config.PIDs)+len(r.PIDs)+len(r.Executables) > 0 {
+			w.add(r.Provider, r) // its name may be made at run time
+		}
+	}
+	return w
+}
+
+// sourcesNamed also registers what the pattern may be a misspelling of, to be suggested.
+func (p *Planner) sourcesNamed(s subject, pattern string, files []*assembly) (found []string) {
+	known := slices.Clone(ownProviders)
+	for _, file := range files {
+		if known = append(known, file.declared...); isName(pattern) {
+			found = append(found, p.assemblies.spellings(s.Process, file, pattern)...)
+		}
+	}
+	for _, name := range known {
+		if !slices.Contains(ownProviders, name) && selection.Names(pattern, identify(name)) {
+			found = append(found, name)
+		} else if levenshtein.ComputeDistance(strings.ToLower(pattern), strings.ToLower(name)) <= len(name)/4 {
+			p.Met(s.PID, name)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// Met says that a process has a provider.
+func (p *Planner) Met(pid int, name string) { p.register(pid, name, nil) }
+
+func (p *Planner) register(pid int, name string, unknownKeywords []string) {
+	known := identify(name)
+	p.Registered(pid, rendezvous.Provider{Name: name, GUID: known.GUID, Keywords: known.Keywords, Unknown: unknownKeywords})
+}

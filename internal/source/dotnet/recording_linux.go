@@ -1,0 +1,84 @@
+package dotnet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/format/nettrace"
+)
+
+// UsualSpecs are for a recording that was given none: what PerfView's views need.
+var UsualSpecs = []etw.Spec{{Provider: runtimeProvider, Level: etw.LevelInfo}, {Provider: sampleProvider}}
+
+// A Recording copies one runtime's stream as it is, with the rundown at its end.
+type Recording struct {
+	Ended chan struct{}
+	// These hold once it has ended.
+	Events, Lost uint64
+	Cut          bool // there is no rundown
+	Err          error
+	Providers    map[string]bool // that had events
+
+	pipe *diagipc.Stream
+}
+
+// Record returns once the providers are enabled.
+func Record(r *diagipc.Runtime, tracing diagipc.Tracing, to io.Writer) (*Recording, error) {
+	tracing.Rundown = cmp.Or(tracing.Rundown, diagipc.FullRundown)
+	pipe, err := r.Collect(context.Background(), tracing)
+	if err != nil {
+		return nil, err
+	}
+	recording := &Recording{Ended: make(chan struct{}), Providers: map[string]bool{}, pipe: pipe}
+	go recording.copy(to)
+	return recording, nil
+}
+
+// A witness keeps a writer's error, which the parser would take for the stream's end.
+type witness struct {
+	io.Writer
+	err *error
+}
+
+func (w witness) Write(data []byte) (n int, err error) {
+	n, err = w.Writer.Write(data)
+	*w.err = cmp.Or(*w.err, err)
+	return n, err
+}
+
+func (r *Recording) copy(to io.Writer) {
+	defer close(r.Ended)
+	defer r.pipe.Close()
+	copied := io.TeeReader(r.pipe, witness{to, &r.Err})
+	reader, err := nettrace.Open(copied, nettrace.Options{})
+	for err == nil {
+		var e *nettrace.Event
+		if e, err = reader.Next(); err == nil {
+			if r.Events++; e.Metadata.Memo == nil {
+				r.Providers[e.Metadata.Provider], e.Metadata.Memo = true, true
+			}
+		}
+		r.Lost = reader.Lost()
+	}
+	if damage, ok := errors.AsType[*nettrace.Damage](err); ok {
+		r.Cut = damage.Cut
+	}
+	if r.Err == nil {
+		_, _ = io.Copy(io.Discard, copied) // whatever the parser made nothing of
+	}
+}
+
+// Stop returns when the recording has ended.
+func (r *Recording) Stop() {
+	select {
+	case <-r.Ended:
+	default:
+		r.pipe.Finish(r.Ended, patience)
+		_ = r.pipe.Close()
+		<-r.Ended
+	}
+}

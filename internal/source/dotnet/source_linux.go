@@ -1,0 +1,171 @@
+package dotnet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/goruntime"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/source/program"
+	"github.com/etw/etw/internal/symbolize"
+)
+
+// Options describe a source.
+type Options struct {
+	*Planner
+	Earliest int64           // the session's first stamp
+	Rebase   int64           // what the session's stamps add to the monotonic clock
+	Wake     chan<- struct{} // signals that there is much to collect
+	Namer    *symbolize.Namer
+	Sampled  bool // another source has stacks, which need the names of methods too
+
+	// Inspect returns what looks into events that rules with these stages take.
+	Inspect func(stages []uint32) program.Inspector
+}
+
+// A Source reads each EventPipe stream on a goroutine of its own, so that a runtime
+// never waits for the session.
+type Source struct {
+	Options
+	queued  atomic.Int64 // bytes that have been read, and not yet drained
+	closing chan struct{}
+
+	searching sync.Mutex
+	strangers map[int]*backoff // processes that were no targets when last looked at
+	patrols   sync.Once
+
+	mu        sync.Mutex
+	config    *rendezvous.Config
+	attaching context.Context // ends when no rule is left
+	giveUp    context.CancelFunc
+	targets   map[int]*target
+	joined    []*stream
+
+	// Of the session's goroutine.
+	streams []*stream
+	awaited int64
+}
+
+// Beyond the first of these the session stops holding records back for order's sake.
+// Beyond the second, events are dropped.
+const (
+	pressingQueue = 32 << 20
+	maxQueue      = 128 << 20
+)
+
+// patience is how long a runtime may stay silent when it has been given a command.
+const patience = 5 * time.Second
+
+// New returns a source that does nothing until it is applied.
+func New(options Options) *Source {
+	return &Source{Options: options, closing: make(chan struct{}), config: &rendezvous.Config{}, targets: map[int]*target{}}
+}
+
+// Apply returns once running runtimes have made the change, or have had their time.
+func (s *Source) Apply(config *rendezvous.Config) error {
+	concerned := concerns(config)
+	s.mu.Lock()
+	if s.config = config; concerned && s.giveUp == nil {
+		s.attaching, s.giveUp = context.WithCancel(context.Background())
+	} else if !concerned && s.giveUp != nil {
+		s.giveUp()
+		s.giveUp = nil
+	}
+	s.mu.Unlock()
+	if concerned {
+		s.patrols.Do(func() {
+			present.Store(s, true)
+			go s.patrol()
+		})
+		s.search(true)
+		s.explainAbsence(config)
+	}
+
+	var changing sync.WaitGroup
+	for _, t := range s.listTargets() {
+		changing.Go(t.reconcile)
+	}
+	changing.Wait()
+	return nil
+}
+
+func concerns(config *rendezvous.Config) bool {
+	return slices.ContainsFunc(config.Rules, func(r rendezvous.Rule) bool { return MayConcern(r.Spec) })
+}
+
+// explainAbsence says why the chosen processes gave no runtime, if one was asked for.
+func (s *Source) explainAbsence(config *rendezvous.Config) {
+	asks := func(r rendezvous.Rule) bool {
+		return !strings.Contains(r.Provider, "*") && len(ownNamed(r.Provider)) > 0
+	}
+	if len(s.listTargets()) > 0 || !slices.ContainsFunc(config.Rules, asks) {
+		return
+	}
+	for _, pid := range config.PIDs {
+		if _, err := diagipc.Open(pid); err != nil && pid != os.Getpid() {
+			s.Warn(fmt.Errorf("no .NET events for now: %w", err))
+		}
+	}
+}
+
+func (s *Source) current() (context.Context, *rendezvous.Config) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.attaching, s.config
+}
+
+func (s *Source) listTargets() []*target {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.targets))
+}
+
+// Processes counts the runtimes that are being traced.
+func (s *Source) Processes() (count int) {
+	for _, t := range s.listTargets() {
+		if t.reading.Load() > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// Collect implements session.Source.
+func (s *Source) Collect(now int64, out *session.Output, streams []session.Stream) ([]session.Stream, int64) {
+	s.mu.Lock()
+	s.streams, s.joined = append(s.streams, s.joined...), nil
+	s.mu.Unlock()
+
+	s.awaited = session.Exhausted
+	s.streams = slices.DeleteFunc(s.streams, func(st *stream) bool {
+		awaited := st.collect(now, out)
+		if s.awaited = min(s.awaited, awaited); len(st.queue) > 0 {
+			streams = append(streams, st)
+		}
+		return awaited == session.Exhausted && len(st.queue) == 0
+	})
+	if s.queued.Load() > pressingQueue {
+		return streams, session.Pressed
+	}
+	return streams, now
+}
+
+// Awaited implements session.Laggard.
+func (s *Source) Awaited() int64 { return s.awaited }
+
+// Close implements session.Source. A config with no rules has ended every stream.
+func (s *Source) Close(*session.Output) {
+	present.Delete(s)
+	close(s.closing)
+}
+
+func (s *Source) clock() int64 { return goruntime.Now() + s.Rebase }

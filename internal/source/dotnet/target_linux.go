@@ -1,0 +1,149 @@
+package dotnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/rendezvous"
+)
+
+// A target is a runtime that passes the session's process filter. It may have no streams.
+type target struct {
+	subject
+	runtime *diagipc.Runtime
+	source  *Source
+	shift   int64 // from its stamps to the session's
+	reading atomic.Int32
+	review  backoff     // the patrol's
+	methods methodTable // the session goroutine's
+
+	mu        sync.Mutex
+	suspended bool // it has run nothing yet
+	silent    bool // a command in this reconciliation went unanswered
+	events    map[group]*stream
+	loads     *stream // of methods
+}
+
+func newTarget(s *Source, r *diagipc.Runtime, suspended bool) *target {
+	shift := s.Rebase + rendezvous.ClockOffset() - r.ClockOffset
+	return &target{subject: newSubject(r.Process), runtime: r, source: s, shift: shift, suspended: suspended, events: map[group]*stream{}}
+}
+
+// reconcile brings the runtime's streams into line with the latest config.
+func (t *target) reconcile() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	ctx, config := t.source.current()
+	var all wish
+	if !config.Paused {
+		all = t.source.wish(t.subject, config)
+	}
+	t.silent = false
+	err := t.enable(ctx, config, all)
+	t.suspended = false
+	if _, refused := errors.AsType[diagipc.Refusal](err); (refused || t.silent || errors.Is(err, diagipc.ErrTooLong)) && t.Alive() {
+		t.source.Warn(fmt.Errorf("%w; it is asked again later", err))
+	}
+
+	for _, g := range slices.Backward(groups) {
+		if len(all.part(g)) == 0 {
+			t.stop(t.events[g])
+			delete(t.events, g)
+		}
+	}
+	if !t.needsMethods(all) {
+		t.stop(t.loads)
+		t.loads = nil
+	}
+}
+
+func (t *target) needsMethods(all wish) bool {
+	return len(all) > len(all.part(group{})) || len(all) > 0 && t.source.Sampled
+}
+
+func (t *target) enable(ctx context.Context, config *rendezvous.Config, all wish) error {
+	began := t.source.clock()
+	for _, g := range groups {
+		if g.own && t.needsMethods(all) && !t.loads.isOpen() {
+			if err := t.followMethods(ctx, began); err != nil {
+				return err
+			}
+		}
+		if part, old := all.part(g), t.events[g]; len(part) > 0 && (!old.isOpen() || old.wish.String() != part.String()) {
+			if err := t.replace(ctx, config, g, part); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// replace changes over at one instant, since an EventPipe session cannot be altered.
+func (t *target) replace(ctx context.Context, config *rendezvous.Config, g group, part wish) error {
+	tracing := part.tracing()
+	tracing.NoStacks, tracing.BufferMB = !g.stacks, BufferMB(config.RingSize)
+	next, err := t.start(ctx, tracing)
+	if err != nil {
+		return err
+	}
+	old, reader := t.events[g], &eventReader{stream: next, own: g.own}
+	if next.wish = part; old.isOpen() {
+		reader.inherited, reader.from = old.wish, t.source.clock()
+		old.until.Store(reader.from)
+	}
+	t.events[g] = next
+	next.follow(reader)
+	t.stop(old)
+	return nil
+}
+
+// followMethods hears of new methods first, and then asks for those that are there.
+func (t *target) followMethods(ctx context.Context, since int64) error {
+	loads, err := t.start(ctx, methodLoads)
+	if err != nil {
+		return err
+	}
+	loads.follow(&methodReader{stream: loads})
+	if !t.suspended {
+		rundown, err := t.start(ctx, methodRundown)
+		if err != nil {
+			t.stop(loads)
+			return err
+		}
+		rundown.lag, rundown.latest = maxLag, since
+		rundown.follow(&methodReader{stream: rundown, listedAt: since})
+		t.stop(rundown)
+	}
+	t.loads = loads
+	return nil
+}
+
+func (t *target) start(ctx context.Context, tracing diagipc.Tracing) (*stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	began := t.source.clock()
+	pipe, err := t.runtime.Collect(ctx, tracing)
+	if err != nil {
+		t.silent = errors.Is(err, diagipc.ErrNoAnswer)
+		return nil, err
+	}
+	return newStream(t, pipe, began), nil
+}
+
+// stop returns once all of a stream, which may be nil, has been read or given up.
+func (t *target) stop(s *stream) {
+	if !s.isOpen() {
+		return
+	}
+	if !t.silent && !s.pipe.Finish(s.ended, patience) {
+		t.silent = true
+		t.source.Warn(fmt.Errorf(".NET process %d did not answer in time; its last events may be missing, and are not counted as lost", t.PID))
+	}
+	_ = s.pipe.Close()
+	<-s.ended
+}
