@@ -49,13 +49,16 @@ func (f *foreground) run(command []string) error {
 	if err != nil {
 		return err
 	}
+	if child != nil {
+		defer awaitRuntimes(child, &f.config)()
+	}
 	f.signals = make(chan os.Signal, 4)
 	notifyUnlessIgnored(f.signals)
 	if f.session, err = startSession(f.config); err != nil {
 		return err
 	}
 	if err = f.startShowing(); err == nil && child != nil {
-		child.Env = append(os.Environ(), f.session.Environ())
+		child.Env = append(child.Env, f.session.Environ())
 		if dir := os.Getenv(rendezvous.DirVariable); dir != "" {
 			dir, _ = filepath.Abs(dir) // the command may change its folder
 			child.Env = append(child.Env, rendezvous.DirVariable+"="+dir)
@@ -67,7 +70,7 @@ func (f *foreground) run(command []string) error {
 		return err
 	}
 	if child != nil {
-		return f.followChild(child)
+		return f.followChild(child, f.over(), f.end)
 	}
 
 	stats, _ := f.session.Stats()
@@ -106,7 +109,7 @@ func (f *foreground) prepare(command []string) (*exec.Cmd, error) {
 	}
 	c.PIDs = []int{os.Getpid()}
 	child := exec.Command(command[0], command[1:]...)
-	child.Stdin, child.Stdout, child.Stderr = os.Stdin, f.childOutput, os.Stderr
+	child.Stdin, child.Stdout, child.Stderr, child.Env = os.Stdin, f.childOutput, os.Stderr, os.Environ()
 	return child, nil
 }
 
@@ -162,21 +165,21 @@ func (f *foreground) over() <-chan struct{} {
 
 // followChild waits for the child even if the session ends first. A second signal
 // gives up on it.
-func (f *foreground) followChild(child *exec.Cmd) error {
+func (f *foreground) followChild(child *exec.Cmd, over <-chan struct{}, end func() error) error {
 	exited := make(chan struct{})
 	go func() {
 		_ = child.Wait() // its state says it all
 		close(exited)
 	}()
 	var failure error
-	for over, signalled := f.over(), false; ; {
+	for signalled := false; ; {
 		select {
 		case received := <-f.signals:
 			if !reachedWholeGroup(received) {
 				_ = child.Process.Signal(received)
 			}
 			if signalled {
-				return cmp.Or(failure, f.end(), error(exit{status: statusKilledBySignal + int(received.(syscall.Signal))}))
+				return cmp.Or(failure, end(), error(exit{status: statusKilledBySignal + int(received.(syscall.Signal))}))
 			}
 			signalled = true
 		case err := <-f.shown:
@@ -184,9 +187,9 @@ func (f *foreground) followChild(child *exec.Cmd) error {
 				_ = child.Process.Signal(syscall.SIGTERM) // nobody is watching any more
 			}
 		case <-over:
-			over, failure = nil, cmp.Or(failure, f.end())
+			over, failure = nil, cmp.Or(failure, end())
 		case <-exited:
-			return cmp.Or(failure, f.end(), error(exit{status: statusOf(child.ProcessState)}))
+			return cmp.Or(failure, end(), error(exit{status: statusOf(child.ProcessState)}))
 		}
 	}
 }

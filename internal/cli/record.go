@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/trace"
 )
 
 const scopeHelp = `
 With CMD, it traces that process tree from its first event, and exits as CMD does.
-With CMD or --pid and no -p, every provider is enabled.
+With CMD or --pid and no -p, every Go and C provider is enabled.
 `
 
 func recordCommand() *cobra.Command {
@@ -19,10 +20,16 @@ func recordCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "record [flags] [-- CMD...]",
 		Short: "Record to a file until CMD ends, or Ctrl-C",
-		Long:  "Record to a file, by default trace.etl or the next free number after it.\n" + scopeHelp + specHelp,
+		Long:  "Record to a file, by default trace.etl or the next free number after it.\nA FILE that ends in .nettrace gets one .NET process's own stream.\n" + scopeHelp + specHelp,
 		Example: `  etw record -- ./shop
-  etw record -p Acme-Shop:Orders:info --duration 10s -o shop.etl`,
-		RunE: func(_ *cobra.Command, command []string) error { return f.run(command) },
+  etw record -p Acme-Shop:Orders:info --duration 10s -o shop.etl
+  etw record -p Microsoft-Windows-DotNETRuntime:GC+Exception -- dotnet app.dll`,
+		RunE: func(cmd *cobra.Command, command []string) error {
+			if host.IsNettrace(f.config.File) {
+				return f.recordNettrace(cmd, command)
+			}
+			return f.run(command)
+		},
 	}
 	f.addFlags(cmd)
 	return cmd

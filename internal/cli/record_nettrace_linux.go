@@ -18,6 +18,7 @@ import (
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/source/dotnet"
+	"github.com/etw/etw/internal/tracefile"
 )
 
 // A nettraceRecorder saves the stream of the first runtime that it is offered and has
@@ -84,11 +85,7 @@ func (f *foreground) checkNettrace(cmd *cobra.Command, command []string) (err er
 }
 
 func (n *nettraceRecorder) create() (err error) {
-	mode := os.O_EXCL
-	if n.config.Force {
-		mode = os.O_TRUNC
-	}
-	if n.file, err = os.OpenFile(n.config.File, os.O_WRONLY|os.O_CREATE|mode, 0o600); errors.Is(err, fs.ErrExist) {
+	if n.file, err = tracefile.Create(n.config.File, n.config.Force); errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists; --force replaces it", n.config.File)
 	}
 	if n.duration > 0 {
@@ -129,7 +126,7 @@ func (n *nettraceRecorder) recordChild(child *exec.Cmd) error {
 	if err = n.create(); err != nil {
 		return err
 	}
-	child.Env = append(os.Environ(), gate.Environ())
+	child.Env = append(child.Env, gate.Environ())
 	if err = cannotRun(child.Start()); err != nil {
 		return cmp.Or(err, n.end())
 	}

@@ -16,8 +16,9 @@ func (f *findings) planner() *dotnet.Planner {
 }
 
 func (h *Host) dotnetFeeds(parts feedParts) []feed {
-	return []feed{dotnet.New(dotnet.Options{
+	h.runtimes = dotnet.New(dotnet.Options{
 		Planner:  h.findings.planner(),
 		Earliest: parts.earliest, Rebase: parts.rebase, Wake: parts.wake, Namer: parts.namer, Inspect: h.stages.inspector,
-	})}
+	})
+	return []feed{h.runtimes}
 }

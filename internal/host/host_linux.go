@@ -17,6 +17,7 @@ import (
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/sink"
+	"github.com/etw/etw/internal/source/dotnet"
 	"github.com/etw/etw/internal/source/program"
 	"github.com/etw/etw/internal/symbolize"
 )
@@ -29,6 +30,7 @@ type Host struct {
 	hold     rendezvous.Socket
 
 	source   *program.Source
+	runtimes *dotnet.Source
 	feeds    []feed
 	namer    *symbolize.Namer
 	session  *session.Session
@@ -270,6 +272,7 @@ func (h *Host) stats() control.Stats {
 		BufferSize: h.BufferSize, BuffersWritten: totals.BuffersWritten, BuffersLost: totals.BuffersLost,
 		RealTimeBuffersLost: totals.LiveBuffersLost, StopReason: h.stopReason,
 	}
+	s.Processes += h.runtimes.Processes()
 	s.Buffers, s.FreeBuffers = h.pool.Counts()
 	s.Warnings, s.Unmatched = h.findings.report(slices.Concat(h.Providers, h.StopOn, h.FlushOn))
 	switch {

@@ -44,7 +44,7 @@ const (
 	chunkSize       = 256 << 10
 	chunkOverlap    = 4 * maxNameSize
 	typeName        = "EventSource"
-	namedArgument   = "\x53\x0e\x04Name" // a string property, as ECMA-335 II.23.3 stores one
+	namedArgument   = "\x54\x0e\x04Name" // a string property, as ECMA-335 II.23.3 stores one
 	sharedFramework = "/Microsoft.NETCore.App/"
 )
 
