@@ -1,0 +1,150 @@
+#include "callbacks.h"
+
+#include <stdlib.h>
+
+struct call {
+	struct call *next;
+	struct etw_provider *provider;
+	ULONG code;
+	struct etw_threshold wanted;
+	struct etw_buffer arguments;
+};
+
+uint64_t etw_calls_queued;
+static struct call *queue;
+static pthread_t caller;
+static bool caller_wanted;
+
+#define THIS_THREAD ((const void *)&etw_thread)
+
+/* In the form that EventSource reads. */
+static struct etw_buffer arguments_of(struct etw_span rules)
+{
+	struct etw_buffer arguments = {0};
+	EACH_FIELD(rule, rules, CONFIG_RULE) {
+		EACH_FIELD(argument, rule.value, RULE_ARG) {
+			struct etw_span value = argument.value, key = etw_cut(&value, '='), nul = etw_span("", 1);
+			etw_append(&arguments, key);
+			etw_append(&arguments, nul);
+			etw_append(&arguments, value);
+			etw_append(&arguments, nul);
+		}
+	}
+	if (arguments.failed)
+		etw_discard(&arguments);
+	return arguments;
+}
+
+void etw_queue_call(struct etw_provider *p, ULONG code, struct etw_span rules)
+{
+	struct call **end = &queue;
+	while (*end)
+		end = &(*end)->next;
+	if (p->callback && (*end = malloc(sizeof **end))) {
+		**end = (struct call){NULL, p, code, p->announced, arguments_of(rules)};
+		etw_calls_queued++;
+		etw_notify();
+	}
+}
+
+/* Takes the provider's next call off the queue. */
+static struct call *take_call(const struct etw_provider *p)
+{
+	struct call **at = &queue;
+	while (*at && (*at)->provider != p)
+		at = &(*at)->next;
+	struct call *call = *at;
+	if (call)
+		*at = call->next;
+	return call;
+}
+
+static void free_call(struct call *call)
+{
+	etw_discard(&call->arguments);
+	free(call);
+}
+
+bool etw_calls_finished(void)
+{
+	for (size_t i = 0; i < etw_providers_used; i++)
+		if (etw_providers[i].caller)
+			return false;
+	return !queue;
+}
+
+void etw_await_calls(void)
+{
+	for (int64_t deadline = etw_now() + SECOND, left; !etw_calls_finished() && (left = deadline - etw_now()) > 0;)
+		etw_wait(left);
+}
+
+bool etw_claim_calls(struct etw_provider *p)
+{
+	if (p->caller)
+		return false;
+	p->caller = THIS_THREAD;
+	return true;
+}
+
+void etw_run_claimed(struct etw_provider *p)
+{
+	static const GUID no_source;
+	for (struct call *call; (call = take_call(p)); free_call(call)) {
+		PENABLECALLBACK callback = p->callback;
+		void *context = p->context;
+		EVENT_FILTER_DESCRIPTOR filter = {(uintptr_t)call->arguments.data, (ULONG)call->arguments.size, EVENT_FILTER_TYPE_NONE};
+		etw_unlock();
+		callback(&no_source, call->code, call->wanted.level, call->wanted.any, call->wanted.all, filter.Size ? &filter : NULL, context);
+		etw_lock();
+	}
+	p->caller = NULL;
+	etw_notify();
+}
+
+void etw_cancel_calls(struct etw_provider *p)
+{
+	for (struct call *call; (call = take_call(p));)
+		free_call(call);
+	for (const void *running = p->caller; running && running != THIS_THREAD && p->caller == running && !p->handle;)
+		etw_wait(0);
+	etw_notify();
+}
+
+static void *run_calls(void *unused)
+{
+	pthread_setname_np(pthread_self(), "etw-callbacks");
+	etw_lock();
+	while (caller_wanted) {
+		struct call *call = queue;
+		while (call && !etw_claim_calls(call->provider))
+			call = call->next;
+		if (call)
+			etw_run_claimed(call->provider);
+		else
+			etw_wait(0);
+	}
+	etw_unlock();
+	return unused;
+}
+
+bool etw_start_caller(void) { return caller_wanted || (caller_wanted = etw_spawn(&caller, run_calls)); }
+
+void etw_stop_caller(void)
+{
+	if (!caller_wanted)
+		return;
+	caller_wanted = false;
+	etw_notify();
+	etw_unlock();
+	pthread_join(caller, NULL);
+	etw_lock();
+}
+
+void etw_forget_callers(void)
+{
+	caller_wanted = caller_wanted && pthread_equal(caller, pthread_self());
+	for (size_t i = 0; i < etw_providers_used; i++)
+		if (etw_providers[i].caller != THIS_THREAD)
+			etw_providers[i].caller = NULL;
+}

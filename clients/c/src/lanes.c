@@ -1,0 +1,111 @@
+/* How a lane gets its chunks, and what it does when there is none. */
+#include "ring.h"
+
+#include <limits.h>
+
+/* A chunk's owner word is 0, CHUNK_OPEN, or, once a lane has moved on, CHUNK_SEALED with
+ * the lane's number and its count of records. Such a chunk is free again when the
+ * session has read beyond them. */
+#define CHUNK_OPEN (UINT64_C(1) << 62)
+#define CHUNK_SEALED (UINT64_C(1) << 63)
+enum { OWNER_LANE_SHIFT = 48 };
+
+/* A counter is 48 bits that wrap, under 16 bits that expose a stray write. */
+#define COUNTER_MASK ((UINT64_C(1) << 48) - 1)
+#define COMMIT_COUNT_MASK (UINT64_MAX >> COMMIT_COUNT_SHIFT)
+
+/* The low half of the word that ends a chunk; the high half is the next one's number. */
+#define LINK_WORD UINT64_C(0xffff0008)
+
+_Atomic uint32_t etw_doorbell;
+
+void etw_ring_doorbell(void)
+{
+	etw_doorbell++;
+	etw_wake(&etw_doorbell, 1);
+}
+
+static void ring_bell(struct etw_ring *ring)
+{
+	if (!atomic_exchange(&ring->bell, true))
+		etw_ring_doorbell();
+}
+
+static uint64_t pack_counter(uint64_t count)
+{
+	count &= COUNTER_MASK;
+	return count | (count * 0x9e3779b97f4a7c15u & ~COUNTER_MASK);
+}
+
+static uint64_t place_of(uint32_t chunk) { return (uint64_t)chunk * CHUNK_SIZE >> 2; }
+
+void etw_open_lanes(struct etw_ring *ring)
+{
+	for (uint32_t i = 0; i < ring->lane_count; i++) {
+		ring->lanes[i] = (struct etw_lane){.commit = place_of(i), .slot = &ring->control->slots[i], .chunks = ring->chunks};
+		ring->control->slots[i].commit = place_of(i);
+		ring->owners[i] = CHUNK_OPEN;
+	}
+}
+
+static bool is_free(const struct etw_ring *ring, uint64_t owner)
+{
+	if (!(owner & CHUNK_SEALED))
+		return owner == 0;
+	uint64_t consumed = ring->control->slots[(owner & ~CHUNK_SEALED) >> OWNER_LANE_SHIFT].consumed;
+	uint64_t lead = (consumed - owner) & COUNTER_MASK;
+	return consumed == pack_counter(consumed) && lead > 0 && lead <= COUNTER_MASK / 2;
+}
+
+static void link_to(struct etw_ring *ring, struct etw_lane *lane, uint32_t next)
+{
+	uint64_t word = LINK_WORD | (uint64_t)next << 32, number = (uint64_t)(lane - ring->lanes);
+	size_t left = etw_lane_offset(lane) / CHUNK_SIZE;
+	memcpy(etw_next_record(lane), &word, sizeof word);
+	lane->sealed += ((lane->commit >> COMMIT_COUNT_SHIFT) - lane->sealed) & COMMIT_COUNT_MASK;
+	lane->commit = (lane->commit & ~(uint64_t)COMMIT_PLACE) | place_of(next);
+	PUBLISH(&ring->owners[left], CHUNK_SEALED | number << OWNER_LANE_SHIFT | (lane->sealed & COUNTER_MASK));
+
+	if (next > PEEK(&ring->reach))
+		PUBLISH(&ring->reach, next);
+	if (next >= ring->chunk_count / 2)
+		PUBLISH(&ring->control->pressed, 1);
+	if (++lane->since_bell >= ring->chunks_per_bell) {
+		lane->since_bell = 0;
+		ring_bell(ring);
+	}
+}
+
+/* The lowest free chunk keeps the memory in use small and in the cache. A full ring costs one comparison. */
+bool etw_make_room(struct etw_ring *ring, struct etw_lane *lane, struct etw_wait *wait)
+{
+	uint32_t progress = ring->control->progress;
+	if (lane->searched != progress) {
+		lane->searched = progress;
+		lane->search = 0;
+	}
+	for (; lane->search < ring->chunk_count; lane->search++) {
+		uint64_t owner = ring->owners[lane->search];
+		if (is_free(ring, owner) && atomic_compare_exchange_strong(&ring->owners[lane->search], &owner, CHUNK_OPEN)) {
+			link_to(ring, lane, lane->search);
+			return true;
+		}
+	}
+	if (ring->block) {
+		*wait = (struct etw_wait){&ring->control->progress, progress};
+		ring->control->waiting = 1;
+		ring_bell(ring);
+	} else {
+		etw_count_loss(lane, LOST_RING_FULL);
+	}
+	return false;
+}
+
+void etw_await_room(struct etw_wait wait)
+{
+	/* The session wakes one sleeper, which wakes the rest. */
+	if (etw_sleep_while(wait.progress, wait.seen, 20 * MILLISECOND))
+		etw_wake(wait.progress, INT_MAX);
+}
+
+void etw_count_loss(struct etw_lane *lane, enum etw_loss cause) { PUBLISH(&lane->slot->lost[cause], pack_counter(++lane->lost[cause])); }

@@ -1,0 +1,122 @@
+/* Joining sessions, and doing what they ask. */
+#include "link.h"
+
+#include "callbacks.h"
+#include "process.h"
+
+#include <unistd.h>
+
+static void say(struct etw_link *link, struct etw_buffer message) { etw_post(link, message, (struct etw_passed){0}); }
+
+static void say_hello(struct etw_link *link, uint64_t serial)
+{
+	struct etw_buffer hello = etw_new_message(KIND_HELLO);
+	etw_add_number(&hello, MESSAGE_SERIAL, serial);
+	etw_add_number(&hello, MESSAGE_VERSION, RING_VERSION);
+	etw_add_number(&hello, MESSAGE_PID, (uint64_t)getpid());
+	etw_add(&hello, MESSAGE_SOCKET, etw_text(etw_presence.name));
+	etw_add(&hello, MESSAGE_NAMESPACE, etw_text(etw_process.pid_namespace));
+	etw_add(&hello, MESSAGE_EXECUTABLE, etw_text(etw_process.executable));
+	say(link, hello);
+}
+
+/* Gives the link a new config; an empty one disables all. */
+static void configure(struct etw_link *link, struct etw_span config, struct etw_span lineage)
+{
+	etw_discard(&link->config);
+	etw_discard(&link->lineage);
+	etw_append(&link->config, config);
+	EACH_FIELD(ancestor, lineage, MESSAGE_LINEAGE)
+		etw_add(&link->lineage, MESSAGE_LINEAGE, ancestor.value);
+	if (link->ring && config.size)
+		link->ring->block = etw_has(config, CONFIG_BLOCK);
+	EACH_PROVIDER(p)
+		etw_reconsider(p, link);
+}
+
+static bool names_processes(struct etw_span config)
+{
+	EACH_FIELD(rule, config, CONFIG_RULE)
+		if (etw_has(rule.value, RULE_PID))
+			return true;
+	return etw_has(config, CONFIG_PID);
+}
+
+void etw_join(uid_t user, struct etw_span config, bool inherited)
+{
+	struct etw_span id = etw_get(config, CONFIG_ID);
+	struct etw_buffer lineage = {0};
+	/* A session in another namespace says who we are to it, or calls if we do not. */
+	if (names_processes(config) && etw_same(etw_get(config, CONFIG_NAMESPACE), etw_text(etw_process.pid_namespace)))
+		etw_add_lineage(&lineage);
+	bool in_scope = !etw_has(config, CONFIG_PID) || etw_inherited(id) || etw_descends(etw_contents(&lineage), config, CONFIG_PID);
+	int socket = in_scope ? etw_dial(user, id) : -1;
+	struct etw_link *link = socket < 0 ? NULL : etw_open_link(socket);
+	if (link) {
+		say_hello(link, etw_get_number(config, CONFIG_SERIAL));
+		link->inherited = inherited;
+		configure(link, config, etw_contents(&lineage));
+		link->inherited = false;
+	}
+	etw_discard(&lineage);
+}
+
+static bool has_joined(struct etw_span config)
+{
+	EACH_LINK(link)
+		if (etw_same(etw_get(etw_contents(&link->config), CONFIG_ID), etw_get(config, CONFIG_ID)))
+			return true;
+	return false;
+}
+
+/* Returns false if the link is to end. */
+static bool answer(struct etw_link *link, struct etw_span request)
+{
+	struct etw_span fields;
+	enum etw_kind kind = etw_open_message(request, &fields);
+	struct etw_span config = etw_get(fields, MESSAGE_CONFIG);
+	uint64_t serial = etw_get_number(fields, MESSAGE_SERIAL), calls_before = etw_calls_queued;
+	switch (kind) {
+	case KIND_ENABLE:
+		if (!link->config.size) {
+			if (has_joined(config))
+				return false;
+			say_hello(link, 0);
+		}
+		serial = etw_get_number(config, CONFIG_SERIAL);
+		configure(link, config, fields);
+		EACH_PROVIDER(p)
+			say(link, etw_describe(p, link));
+		break;
+	case KIND_CAPTURE_STATE:
+		EACH_PROVIDER(p)
+			etw_capture_state(p, link);
+		break;
+	case KIND_LIST:
+		say_hello(link, 0);
+		EACH_PROVIDER(p)
+			say(link, etw_describe(p, NULL));
+		break;
+	default:
+		break;
+	}
+	if (etw_calls_queued != calls_before)
+		etw_await_calls();
+	struct etw_buffer done = etw_new_message(KIND_DONE);
+	etw_add_number(&done, MESSAGE_SERIAL, serial);
+	say(link, done);
+	return true;
+}
+
+void etw_serve(struct etw_link *link)
+{
+	struct etw_buffer request = {0};
+	etw_flush(link);
+	int fault = link->outbox ? -EAGAIN : etw_receive(link->socket, &request);
+	if (fault != -EAGAIN && (fault || !answer(link, etw_contents(&request)))) {
+		configure(link, etw_span(NULL, 0), etw_span(NULL, 0));
+		etw_free_link(link, true);
+	}
+	etw_discard(&request);
+	etw_reclaim();
+}
