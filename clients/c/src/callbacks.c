@@ -73,10 +73,11 @@ bool etw_calls_finished(void)
 	return !queue;
 }
 
-void etw_await_calls(void)
+bool etw_await_calls(void)
 {
 	for (int64_t deadline = etw_now() + SECOND, left; !etw_calls_finished() && (left = deadline - etw_now()) > 0;)
 		etw_wait(left);
+	return etw_calls_finished();
 }
 
 bool etw_claim_calls(struct etw_provider *p)

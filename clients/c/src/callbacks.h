@@ -9,8 +9,8 @@
 /* The call has p->announced, and the arguments of these rules. */
 INTERNAL void etw_queue_call(struct etw_provider *p, ULONG code, struct etw_span rules);
 INTERNAL uint64_t etw_calls_queued; /* ever */
-/* Waits for all calls to return, for up to a second. */
-INTERNAL void etw_await_calls(void);
+/* Waits for up to a second, and tells whether all calls have returned. */
+INTERNAL bool etw_await_calls(void);
 INTERNAL bool etw_calls_finished(void);
 
 /* Keeps the provider's calls for this thread, unless one is running. If it succeeds,

@@ -1,7 +1,7 @@
 #include "lifetime.h"
 
+#include "callbacks.h"
 #include "process.h"
-#include "registry.h"
 #include "service.h"
 
 #include <stdlib.h>
@@ -52,11 +52,13 @@ __attribute__((destructor)) static void finalize(void) { finalized = true; }
 
 static void at_exit_or_unload(void)
 {
-	if (!finalized)
+	if (!finalized || etw_thread.locked)
 		return;
 	struct etw_visit visit = etw_enter();
-	if (visit.live)
+	if (visit.live && etw_await_calls()) {
+		etw_settle();
 		etw_stop_service();
+	}
 	etw_exit(visit);
 }
 

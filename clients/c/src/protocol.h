@@ -65,6 +65,7 @@ enum {
 	RULE_ARG,
 	RULE_STAGE,
 	RULE_CHANNEL,
+	RULE_GUID,
 };
 
 /* Of a provider, and of its keywords and events. */

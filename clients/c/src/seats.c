@@ -30,7 +30,9 @@ struct etw_ticket etw_take_seat(void)
 		return ticket;
 	}
 	etw_latch(&last_seat_latch);
-	return etw_try_seat(etw_last_seat);
+	if (!(ticket = etw_try_seat(etw_last_seat)).turn)
+		etw_unlatch(&last_seat_latch);
+	return ticket;
 }
 
 void etw_leave_seat(struct etw_ticket ticket)
@@ -51,7 +53,6 @@ bool etw_open_seats(void)
 		long processors = sysconf(_SC_NPROCESSORS_ONLN);
 		etw_last_seat = (uint32_t)LEAST(2 * MOST(processors, 1) + 12, MAX_SEATS - 1);
 	}
-	last_seat_latch.state = 0;
 	for (uint32_t seat = 0; seat <= etw_last_seat; seat++)
 		etw_seats[seat].turn = 1;
 	return true;
@@ -59,6 +60,7 @@ bool etw_open_seats(void)
 
 void etw_close_seats(void)
 {
+	last_seat_latch.state = 0;
 	for (uint32_t seat = 0; etw_seats && seat <= etw_last_seat; seat++)
 		etw_seats[seat].turn = 0;
 }

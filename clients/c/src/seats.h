@@ -61,7 +61,7 @@ ALWAYS_INLINE void etw_free_seat(struct etw_ticket ticket)
 INTERNAL struct etw_ticket etw_take_seat(void);
 INTERNAL void etw_leave_seat(struct etw_ticket ticket);
 
-/* The rest is not for writers. Opening needs there to be none. */
+/* The rest is not for writers. Opening and closing need there to be none. */
 INTERNAL bool etw_open_seats(void);
 INTERNAL void etw_close_seats(void);
 INTERNAL bool etw_seats_closed(void);

@@ -91,6 +91,8 @@ bool etw_names(struct etw_span spec, const GUID *id, struct etw_span name)
 {
 	struct etw_span pattern = etw_get(spec, RULE_PROVIDER);
 	GUID wanted;
+	if (etw_same(etw_get(spec, RULE_GUID), etw_span(id, sizeof *id)))
+		return true;
 	return parse_guid(pattern, &wanted) ? memcmp(&wanted, id, sizeof wanted) == 0 : fits(pattern, name);
 }
 

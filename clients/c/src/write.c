@@ -25,8 +25,8 @@ ALWAYS_INLINE bool put_simply(struct etw_provider *p, const struct etw_write *w,
 
 	struct etw_lane *lane = &route->targets[0].ring->lanes[seat];
 	size_t room = etw_lane_room(lane);
-	if (UNLIKELY(room < RECORD_HEADER + 2 * sizeof(GUID) || room > MAX_PAYLOAD + RECORD_HEADER))
-		return false;
+	if (UNLIKELY(room < RECORD_HEADER + 2 * sizeof(GUID) || room > RECORD_HEADER + MAX_PAYLOAD))
+		return false; /* the ids might not fit, or a payload that is too large would */
 	uint8_t *record = etw_next_record(lane);
 	__builtin_prefetch(record + 4 * CACHE_LINE, 1); /* taking the next seat waits for this record's stores */
 	uint64_t flags = etw_id_flags(w->activity, w->related);
