@@ -3,6 +3,7 @@ package notes
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/etw/etw"
@@ -58,10 +59,15 @@ var (
 	inlineFields = append(slices.Clip(symbolFields), schema.Field{Name: "inlined_in", In: schema.InStruct, Shape: schema.CountedArray, Members: placeFields})
 )
 
+const providerPackage = "github.com/etw/etw/provider."
+
 // SymbolAt returns the record that names an address: of the kernel's if the process is
 // etl.NoID. Code that was inlined has several places, innermost first.
 func SymbolAt(stamp int64, pid uint32, address uint64, module string, places ...Place) []byte {
 	const fitsAnyBuffer = 3 << 10
+	for len(places) > 1 && strings.HasPrefix(places[0].Function, providerPackage) {
+		places = places[1:] // so that an event's stack starts at the call that wrote it
+	}
 	payload := appendCounted(le.AppendUint64(nil, address), clip(module, 256))
 	switch len(places) {
 	case 0:

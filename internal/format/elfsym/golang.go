@@ -111,7 +111,7 @@ func (g *goTable) lookUp(dst []notes.Place, address uint64) []notes.Place {
 	}
 	pc -= uint32At(function, 0)
 	place := func(name uint64) notes.Place {
-		p := notes.Place{Function: string(cString(g.names, name))}
+		p := notes.Place{Function: withoutShapes(cString(g.names, name))}
 		if file, line := g.value(uint32At(function, fileAt), pc), g.value(uint32At(function, lineAt), pc); file >= 0 && line > 0 {
 			p.File, p.Line = string(cString(g.files, uint32At(g.units, 4*(uint32At(function, unitAt)+uint64(file))))), line
 		}
@@ -130,6 +130,14 @@ func (g *goTable) lookUp(dst []notes.Place, address uint64) []notes.Place {
 		}
 	}
 	return append(dst, place(uint32At(function, nameAt)))
+}
+
+// withoutShapes shortens a generic function's name as the runtime does.
+func withoutShapes(name []byte) string {
+	if from, to := bytes.IndexByte(name, '['), bytes.LastIndexByte(name, ']'); from >= 0 && to > from {
+		return string(name[:from]) + "[...]" + string(name[to+1:])
+	}
+	return string(name)
 }
 
 // value returns what a table of changes says at an offset into a function, or -1.

@@ -16,7 +16,7 @@ var specialNames = map[string]string{
 func undecorate(decorated string) string {
 	const constructor, destructor = "?0", "?1"
 	rest, ok := strings.CutPrefix(decorated, "?")
-	if !ok {
+	if !ok || len(decorated) > 4096 { // the compiler shortens longer ones
 		return decorated
 	}
 	var special string

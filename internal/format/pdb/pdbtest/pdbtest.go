@@ -77,6 +77,31 @@ func Streams(types, globals []byte, modules ...[]byte) [][]byte {
 	return streams
 }
 
+// Public makes an S_PUB32 in the first section.
+func Public(name string, offset uint32) []byte {
+	return Record(0x110e, uint32(2), offset, uint16(1), name)
+}
+
+// Function makes an S_GPROC32 in the first section.
+func Function(name string, offset, size uint32) []byte {
+	return Record(0x1110, [3]uint32{}, size, [3]uint32{}, offset, uint16(1), byte(0), name)
+}
+
+// Program is Streams for a program whose one section has 0x1000 bytes of code at 0x1000.
+// The pairs, if any, lead from where code was moved to where it had been.
+func Program(id pdb.Identity, publics, functions []byte, pairs ...uint32) [][]byte {
+	const none, omap, sections = 0xffff, 6, 7
+	streams := append(Streams(nil, publics, functions), Pack(pairs), Pack([8]byte{}, []uint32{0x1000, 0x1000}, [20]byte{}, uint32(0x60000020)))
+	streams[1] = Pack([2]uint32{}, id.Age+1, id.GUID)
+	copy(streams[3][8:], Pack(id.Age))
+	further := []uint16{none, none, none, omap, none, sections, none, none, none, none, none}
+	if len(pairs) > 0 {
+		further[5], further[10] = none, sections
+	}
+	streams[3] = Pack(streams[3], further)
+	return streams
+}
+
 // File puts streams in a container, the blocks of each in reverse. A nil stream is deleted.
 func File(streams [][]byte) []byte {
 	file := make([]byte, 3*BlockSize)

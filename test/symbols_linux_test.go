@@ -1,0 +1,63 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/etw/etw/consumer"
+)
+
+const withStacks = "Test-Actor:::stack"
+
+// wantNamedTicks wants every Tick's stack to start at the line that wrote it.
+func (w *world) wantNamedTicks(module, file string) {
+	w.Helper()
+	ticks := 0
+	w.each([]string{file}, func(e *consumer.Event) {
+		if stack := e.Stack(); e.Name == "Tick" {
+			ticks++
+			w.expect(len(stack) > 2 && stack[0].Module == module && stack[0].Function == "main.write" && stack[0].Line > 0 &&
+				strings.HasSuffix(stack[0].File, "test/actor/main.go") && stack[len(stack)-1].Function == "runtime.goexit", "%s: %+v", file, stack)
+		}
+	})
+	w.expect(ticks > 0, "%s has no ticks", file)
+}
+
+func TestNamesOutliveTheBinaryAndMerging(t *testing.T) {
+	w := newWorld(t)
+	program, err := os.ReadFile(filepath.Join(bin, "actor"))
+	w.must(err)
+	w.must(os.WriteFile(w.path("copy"), program, 0o700))
+	w.etw("record", "-p", withStacks, "-o", "a.etl", "--", "sh", "-c", `./copy "burst 2 3" && rm copy`)
+	w.etw("merge", "-o", "whole.etl", "a.etl")
+	w.etw("merge", "-o", "cut.etl", "-p", "Test-Actor", "--where", "Seq == 2", "whole.etl")
+	for _, file := range []string{"a.etl", "whole.etl", "cut.etl"} {
+		w.wantNamedTicks("copy", file)
+		text := w.etw("dump", file).out
+		w.expect(strings.Contains(text, "stack=[copy!main.write ") && !strings.Contains(text, "/Symbol"), "%s", text)
+		w.expect(strings.Contains(w.etw("dump", "--all", file).out, "/Symbol"), "--all hides symbols")
+		text = w.etw("dump", "--format", "json", file).out
+		w.expect(strings.Contains(text, `"event":"Symbol"`) && strings.Contains(text, `/test/actor/main.go","line":`), "%s", text)
+	}
+}
+
+func TestNamesInFilesThatLackTheStart(t *testing.T) {
+	w := newWorld(t)
+	for name, flags := range map[string]string{"ring": "--mode buffering", "wrap": "--mode circular", "part": "--mode newfile --max-files 2"} {
+		w.etw(append(strings.Fields("record --block --max-size 1MB -p "+withStacks+" -o "+name+".etl "+flags), "--", "actor", "burst 1 30000")...)
+	}
+	files := w.glob("*.etl")
+	w.expect(len(files) == 4, "%q", files)
+	for _, file := range files {
+		w.wantNamedTicks("actor", file)
+	}
+}
+
+func TestLiveStacksAreNamed(t *testing.T) {
+	w := newWorld(t)
+	text := w.etw("watch", "-p", withStacks, "--", "actor", "burst 1 1", "sleep 300", "burst 1 1").out
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	w.expect(len(lines) == 2 && strings.Contains(lines[1], "stack=[actor!main.write "), "%s", text)
+}
