@@ -18,6 +18,7 @@ import (
 // A lab is a scratch folder with the programs built in it, and an LTTng daemon.
 type lab struct {
 	dir    string
+	writer string // the program that write runs
 	daemon *exec.Cmd
 }
 
@@ -27,7 +28,7 @@ const (
 )
 
 func newLab() *lab {
-	l := &lab{dir: must(os.MkdirTemp("", "etw-bench"))}
+	l := &lab{dir: must(os.MkdirTemp("", "etw-bench")), writer: "writer"}
 	check(os.Chmod(l.dir, 0o777))
 	check(os.Setenv("ETW_RUNTIME_DIR", l.path("runtime")))
 	check(os.Setenv("CGO_ENABLED", "0"))
@@ -110,7 +111,7 @@ func (w load) measure(cmd *exec.Cmd) measure {
 	return measure{"ns": m["cpu_ns"] / float64(w.events), "allocations": m["allocations"] / float64(w.events)}
 }
 
-func (l *lab) write(w load) measure { return w.measure(exec.Command(l.path("writer"), w.args()...)) }
+func (l *lab) write(w load) measure { return w.measure(exec.Command(l.path(l.writer), w.args()...)) }
 
 func (l *lab) writeLTTng(w load) measure {
 	l.startPeer()

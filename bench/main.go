@@ -24,7 +24,7 @@ var benchmarks = []struct {
 	run  func(*lab)
 }{
 	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack}, {"printf", printing},
-	{"generated", generatedGo},
+	{"generated", generatedGo}, {"c", cLibrary},
 	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding}, {"nettrace", decodingNettrace},
 }
 

@@ -71,11 +71,15 @@ void etw_free_link(struct etw_link *link, bool has_descriptors)
 /* The thread that serves links sees this as the session's end. */
 static void hang_up(const struct etw_link *link) { SYSCALL(shutdown, link->socket, SHUT_RDWR); }
 
+static int send_letter(const struct etw_link *link, const struct etw_letter *letter)
+{
+	return letter->message.failed ? -ENOMEM : etw_send(link->socket, etw_contents(&letter->message), &letter->passed);
+}
+
 void etw_flush(struct etw_link *link)
 {
 	while (link->outbox) {
-		struct etw_letter *letter = link->outbox;
-		int fault = letter->message.failed ? -ENOMEM : etw_send(link->socket, etw_contents(&letter->message), &letter->passed);
+		int fault = send_letter(link, link->outbox);
 		if (fault == -EAGAIN)
 			break;
 		if (fault)
@@ -108,28 +112,45 @@ void etw_mention(struct etw_link *link, struct etw_span message)
 		etw_send(link->socket, message, NULL);
 }
 
+/* Takes the descriptor. Returns -errno if the session will not get it. */
+static int send_memory(struct etw_link *link, const struct etw_ring *ring, int memory)
+{
+	int executable = etw_open("/proc/self/exe", O_RDONLY);
+	struct etw_letter letter = {NULL, etw_new_message(KIND_MEMORY), {executable < 0 ? 1 : 2, {memory, executable}}};
+	etw_add_number(&letter.message, MESSAGE_LANES, ring->lane_count);
+	etw_add_number(&letter.message, MESSAGE_CHUNKS, ring->chunk_count);
+	etw_add_number(&letter.message, MESSAGE_CLOCK_OFFSET, (uint64_t)etw_clock_offset());
+	etw_add_mappings(&letter.message);
+	int fault = link->outbox ? -EAGAIN : send_letter(link, &letter);
+	if (fault == -EAGAIN) {
+		etw_post(link, letter.message, letter.passed);
+		return 0;
+	}
+	release(&letter, true);
+	return fault;
+}
+
 bool etw_share(struct etw_link *link)
 {
 	if (link->ring || link->unshared)
 		return link->ring;
 	struct etw_span config = etw_contents(&link->config);
-	struct etw_buffer message = etw_new_message(KIND_MEMORY);
-	struct etw_passed passed = {0};
-	int memory = etw_create_ring(etw_get_number(config, CONFIG_RING_SIZE), &link->ring);
-	if (memory < 0) {
-		char fault[128];
-		snprintf(fault, sizeof fault, "it cannot make its shared memory: %s", strerror(-memory));
-		etw_add(&message, MESSAGE_FAULT, etw_text(fault));
-		link->unshared = true; /* the session says so, hangs up, and calls again later */
-	} else {
-		int executable = etw_open("/proc/self/exe", O_RDONLY);
-		passed = (struct etw_passed){executable < 0 ? 1 : 2, {memory, executable}};
-		link->ring->block = etw_has(config, CONFIG_BLOCK);
-		etw_add_number(&message, MESSAGE_LANES, link->ring->lane_count);
-		etw_add_number(&message, MESSAGE_CHUNKS, link->ring->chunk_count);
-		etw_add_number(&message, MESSAGE_CLOCK_OFFSET, (uint64_t)etw_clock_offset());
-		etw_add_mappings(&message);
+	struct etw_ring *ring = NULL;
+	int memory = etw_create_ring(etw_get_number(config, CONFIG_RING_SIZE), &ring);
+	int fault = ring ? send_memory(link, ring, memory) : memory;
+	if (ring && !fault) {
+		ring->block = etw_has(config, CONFIG_BLOCK);
+		return (link->ring = ring);
 	}
-	etw_post(link, message, passed);
-	return link->ring;
+
+	/* The session says so, hangs up, and calls again later. */
+	char reason[128];
+	struct etw_buffer message = etw_new_message(KIND_MEMORY);
+	snprintf(reason, sizeof reason, "it cannot share its memory: %s", strerror(-fault));
+	etw_add(&message, MESSAGE_FAULT, etw_text(reason));
+	etw_post(link, message, (struct etw_passed){0});
+	if (ring)
+		etw_retire(&ring->retired);
+	link->unshared = true;
+	return false;
 }
