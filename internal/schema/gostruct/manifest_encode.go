@@ -149,7 +149,7 @@ func (p *part) needs(value unsafe.Pointer) int {
 		return utf16Length(load[string](p, value))
 	case ipv6, socketAddress:
 		var room [32]byte
-		return len(p.appendBinary(room[:0], value))
+		return len(p.appendAddress(room[:0], value))
 	}
 	return load[list](p, value).length
 }
@@ -255,8 +255,11 @@ func (p *part) appendSized(dst []byte, value unsafe.Pointer, length int) []byte 
 		dst = appendANSI(dst, load[string](p, value), length)
 	case wide:
 		dst, unit = appendUTF16(dst, load[string](p, value), length), 2
+	case binaryData:
+		data := load[list](p, value)
+		dst = appendMemory(dst, data.data, min(uintptr(data.length), uintptr(length))) // no limit, if length is negative
 	default:
-		dst = p.appendBinary(dst, value)
+		dst = p.appendAddress(dst, value)
 	}
 	switch end := start + length*unit; {
 	case length == counted:
@@ -270,16 +273,12 @@ func (p *part) appendSized(dst []byte, value unsafe.Pointer, length int) []byte 
 	}
 }
 
-func (p *part) appendBinary(dst []byte, value unsafe.Pointer) []byte {
-	switch p.form {
-	case ipv6:
+func (p *part) appendAddress(dst []byte, value unsafe.Pointer) []byte {
+	if p.form == ipv6 {
 		raw := load[netip.Addr](p, value).As16()
 		return append(dst, raw[:]...)
-	case socketAddress:
-		return wintype.AppendSocketAddress(dst, load[netip.AddrPort](p, value))
 	}
-	data := load[list](p, value)
-	return appendMemory(dst, data.data, uintptr(data.length))
+	return wintype.AppendSocketAddress(dst, load[netip.AddrPort](p, value))
 }
 
 // appendANSI writes whole characters, up to any length.

@@ -67,13 +67,17 @@ func (e *Encoder) manifestSize(value unsafe.Pointer) int {
 
 const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
 
-// putManifest is Put. It moves text a word at a time, and looks for what needs more
-// care as it goes. Text may end a page, so its last word overlaps rather than overruns.
+// putManifest is Put. It moves text a word at a time, and starts again with more care
+// at a NUL, at more than ASCII for UTF-16, or at a slice. Since it calls nothing that it must
+// return from, its variables stay in registers.
+//
+// Text may end a page, so its last word overlaps rather than overruns.
 //
 //go:nocheckptr
 //go:norace
-func (e *Encoder) putManifest(dst, value unsafe.Pointer, room int) int {
-	total, strokes := e.fixed, e.strokes
+func (e *Encoder) putManifest(start, value unsafe.Pointer, room int) int {
+	dst, spare, strokes := start, room-e.fixed, e.strokes
+next:
 	for i := range strokes {
 		s := &strokes[i]
 		src := unsafe.Add(value, s.offset)
@@ -86,52 +90,56 @@ func (e *Encoder) putManifest(dst, value unsafe.Pointer, room int) int {
 			dst = unsafe.Add(dst, s.size)
 			continue
 		}
-		size := -1
-		switch s.form {
-		case bool32:
-			*(*uint32)(dst), size = uint32(*(*uint8)(src)), 0
-		case ansi:
-			if l := *(*list)(src); l.length >= 8 && l.length <= room-total {
-				size = l.length
-				var nuls uint64
-				for at := 0; ; at += 8 {
-					at = min(at, l.length-8)
-					word := *(*uint64)(unsafe.Add(l.data, at))
-					*(*uint64)(unsafe.Add(dst, at)), nuls = word, nuls|(word-lowBits)&^word
-					if at == l.length-8 {
-						break
-					}
-				}
-				if *(*byte)(unsafe.Add(dst, size)) = 0; nuls&highBits != 0 {
-					size = -1
-				}
-			}
-		case wide:
-			if l := *(*list)(src); l.length >= 4 && 2*l.length <= room-total {
-				size = 2 * l.length
-				var unusual uint32 // a NUL, or more than ASCII
-				for at := 0; ; at += 4 {
-					at = min(at, l.length-4)
-					word := *(*uint32)(unsafe.Add(l.data, at))
-					*(*uint64)(unsafe.Add(dst, 2*at)), unusual = widen(word), unusual|word|(word-lowBits>>32)
-					if at == l.length-4 {
-						break
-					}
-				}
-				if *(*uint16)(unsafe.Add(dst, size)) = 0; unusual&(highBits>>32) != 0 {
-					size = -1
-				}
-			}
+		if s.form == bool32 {
+			*(*uint32)(dst) = uint32(*(*uint8)(src))
+			dst = unsafe.Add(dst, 4)
+			continue
 		}
-		if size < 0 {
-			if size = s.putCarefully(dst, src, room-total); size < 0 {
-				return -1
+		text, length := (*list)(src).data, (*list)(src).length
+		switch {
+		case s.form == ansi && length <= spare && length >= 8:
+			word := *(*uint64)(unsafe.Add(text, length-8))
+			*(*uint64)(unsafe.Add(dst, length-8)) = word
+			for at := 0; !hasNUL(word); at += 8 {
+				if at >= length-8 {
+					*(*uint8)(unsafe.Add(dst, length)) = 0
+					dst, spare = unsafe.Add(dst, length+1), spare-length
+					continue next
+				}
+				word = *(*uint64)(unsafe.Add(text, at))
+				*(*uint64)(unsafe.Add(dst, at)) = word
 			}
+		case s.form == wide && 2*length <= spare && length >= 8:
+			for at := length - 8; ; at = max(at-8, 0) {
+				word := *(*uint64)(unsafe.Add(text, at))
+				if (word|(word-lowBits))&highBits != 0 {
+					break
+				}
+				*(*uint64)(unsafe.Add(dst, 2*at)), *(*uint64)(unsafe.Add(dst, 2*at+8)) = widen(uint32(word)), widen(uint32(word>>32))
+				if at == 0 {
+					*(*uint16)(unsafe.Add(dst, 2*length)) = 0
+					dst, spare = unsafe.Add(dst, 2*length+2), spare-2*length
+					continue next
+				}
+			}
+		case s.form != slice && length*int(s.size) <= spare:
+			spare -= length * int(s.size)
+			for at := range length {
+				b := *(*uint8)(unsafe.Add(text, at))
+				if b-1 >= 0x7f {
+					return e.putCarefully(start, value, room)
+				}
+				*(*uint16)(dst), dst = uint16(b), unsafe.Add(dst, s.size)
+			}
+			*(*uint16)(dst), dst = 0, unsafe.Add(dst, s.size)
+			continue
 		}
-		dst, total = unsafe.Add(dst, uintptr(size)+s.size), total+size
+		return e.putCarefully(start, value, room)
 	}
-	return total
+	return room - spare
 }
+
+func hasNUL(word uint64) bool { return (word-lowBits)&^word&highBits != 0 }
 
 // widen turns four ASCII characters into UTF-16.
 func widen(word uint32) uint64 {
@@ -140,30 +148,10 @@ func widen(word uint32) uint64 {
 	return (x<<8 | x) & 0x00ff00ff00ff00ff
 }
 
-// putCarefully returns the bytes that it wrote beyond the stroke's size, or -1 if they exceed room.
-//
 //go:nocheckptr
-//go:norace
-func (s *stroke) putCarefully(dst, src unsafe.Pointer, room int) int {
-	if s.form == slice {
-		l := *(*list)(src)
-		count := min(uintptr(l.length), s.most)
-		size := int(count * s.element)
-		if size > room {
-			return -1
-		}
-		*(*uint64)(dst) = uint64(count)
-		return copy(unsafe.Slice((*byte)(unsafe.Add(dst, s.size)), size), unsafe.Slice((*byte)(l.data), size))
-	}
-	text := *(*string)(src)
-	out := unsafe.Slice((*byte)(dst), room+int(s.size))[:0]
-	switch {
-	case s.form == ansi && len(text) <= room:
-		out = append(appendANSI(out, text, natural), 0)
-	case s.form == wide && (2*len(text) <= room || len(text) <= 3*room && 2*utf16Length(text) <= room):
-		out = append(appendUTF16(out, text, natural), 0, 0)
-	default:
+func (e *Encoder) putCarefully(dst, value unsafe.Pointer, room int) int {
+	if e.manifestSize(value) > room {
 		return -1
 	}
-	return len(out) - int(s.size)
+	return len(e.appendManifest(unsafe.Slice((*byte)(dst), room+Overrun)[:0], value))
 }
