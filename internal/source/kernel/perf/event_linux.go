@@ -1,0 +1,149 @@
+package perf
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+var native = binary.NativeEndian
+
+// An Attr says what an event records. Every sample has an id, an address of code, a
+// thread and a stamp of the monotonic clock.
+type Attr struct {
+	Type   uint32
+	Config uint64
+	Period uint64 // 0 for an event that takes no samples
+	Filter string // of a tracepoint
+	Layout Layout
+
+	UserOnly bool
+	Tasks    bool // records of forks, execs, exits, names and executable mappings
+	Switches bool // records of context switches
+}
+
+// A Layout is the parts that a sample has besides.
+type Layout uint64
+
+// The parts.
+const (
+	Address Layout = unix.PERF_SAMPLE_ADDR
+	Stack   Layout = unix.PERF_SAMPLE_CALLCHAIN
+	ABI     Layout = unix.PERF_SAMPLE_REGS_USER
+	// Raw takes the period too, or a tracepoint that counts by more than one would repeat its record.
+	Raw Layout = unix.PERF_SAMPLE_RAW | unix.PERF_SAMPLE_PERIOD
+)
+
+// A Target is whose events are taken.
+type Target struct {
+	ID     int  // a thread, with all that it starts; or a cgroup's descriptor
+	Cgroup bool // ID is the second
+	OnExec bool // not the thread itself: only what it starts, from its exec on
+}
+
+// Everyone is the whole machine.
+var Everyone = Target{ID: -1}
+
+// An Event is a descriptor.
+type Event int
+
+// bitBuildID asks for a mapping's build id in place of its inode.
+const bitBuildID = 1 << 34
+
+func (a *Attr) encode(t Target) *unix.PerfEventAttr {
+	attr := &unix.PerfEventAttr{
+		Type: a.Type, Config: a.Config, Sample: a.Period, Clockid: unix.CLOCK_MONOTONIC, Read_format: unix.PERF_FORMAT_LOST,
+		Sample_type: unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | uint64(a.Layout),
+		Bits:        unix.PerfBitDisabled | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
+	}
+	attr.Size = uint32(unsafe.Sizeof(*attr))
+	set := func(on bool, bits uint64) {
+		if on {
+			attr.Bits |= bits
+		}
+	}
+	set(t != Everyone && !t.Cgroup, unix.PerfBitInherit)
+	set(t.OnExec, unix.PerfBitEnableOnExec)
+	set(a.UserOnly, unix.PerfBitExcludeKernel|unix.PerfBitExcludeHv|unix.PerfBitExcludeCallchainKernel)
+	set(a.Tasks, unix.PerfBitTask|unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitMmap|unix.PerfBitMmap2|bitBuildID)
+	set(a.Switches, unix.PerfBitContextSwitch)
+	if a.Layout&ABI != 0 {
+		attr.Sample_regs_user = 1 // it comes only with a register
+	}
+	return attr
+}
+
+// open does without what came in Linux 6.0, and then 5.12, if the kernel refuses it.
+func open(attr *unix.PerfEventAttr, t Target, cpu int) (Event, error) {
+	flags := unix.PERF_FLAG_FD_CLOEXEC
+	if t.Cgroup {
+		flags |= unix.PERF_FLAG_PID_CGROUP
+	}
+	for {
+		fd, err := unix.PerfEventOpen(attr, t.ID, cpu, -1, flags)
+		switch invalid := errors.Is(err, unix.EINVAL); {
+		case invalid && attr.Read_format != 0:
+			attr.Read_format = 0
+		case invalid && attr.Bits&bitBuildID != 0:
+			attr.Bits &^= bitBuildID
+		default:
+			return Event(fd), err
+		}
+	}
+}
+
+// Nothing is an event that takes no samples.
+var Nothing = Attr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, UserOnly: true}
+
+// Allowed returns the error that opening the event would meet. Nothing is recorded.
+func Allowed(a Attr, t Target, cpu int) error {
+	e, err := open(a.encode(t), t, cpu)
+	if err == nil {
+		e.Close()
+	}
+	return err
+}
+
+// Open starts an event that writes to the ring, on its processor. Its records, and
+// those of the threads that inherit it, have the id.
+func (r *Ring) Open(a *Attr, t Target) (e Event, id uint64, err error) {
+	if e, err = open(a.encode(t), t, r.CPU); err != nil {
+		return e, 0, err
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(e), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id))); errno != 0 {
+		err = errno
+	}
+	if err = cmp.Or(err, unix.IoctlSetInt(int(e), unix.PERF_EVENT_IOC_SET_OUTPUT, int(r.owner))); err == nil && a.Filter != "" {
+		err = e.setFilter(a.Filter)
+	}
+	if err == nil && !t.OnExec {
+		err = unix.IoctlSetInt(int(e), unix.PERF_EVENT_IOC_ENABLE, 0)
+	}
+	if err != nil {
+		e.Close()
+	}
+	return e, id, err
+}
+
+func (e Event) setFilter(filter string) error {
+	text := append([]byte(filter), 0)
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(e), unix.PERF_EVENT_IOC_SET_FILTER, uintptr(unsafe.Pointer(&text[0]))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// Disable stops the event at once, where Close can take a while. It returns how many of
+// its records found their ring full; before Linux 6.0 that is always 0.
+func (e Event) Disable() (lost uint64) {
+	_ = unix.IoctlSetInt(int(e), unix.PERF_EVENT_IOC_DISABLE, 0) // it fails only for a bad descriptor
+	var values [16]byte
+	_, _ = unix.Read(int(e), values[:])
+	return native.Uint64(values[8:])
+}
+
+// Close ends the event in every thread that has it.
+func (e Event) Close() { _ = unix.Close(int(e)) }

@@ -1,0 +1,154 @@
+package perf
+
+import (
+	"bytes"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Record is one that Measure has passed. A part that it is too short for reads as zero.
+type Record []byte
+
+// Every record has a header, a thread, a stamp and an id. A sample starts with those
+// and its address; the others end with them.
+const (
+	headerSize  = 8
+	trailerSize = 24
+)
+
+// Measure returns the size of the record that data starts with, or 0 if it is not all there.
+func Measure(data []byte) int {
+	if len(data) < headerSize+trailerSize {
+		return 0
+	}
+	if size := int(native.Uint16(data[6:])); size >= headerSize+trailerSize && size <= len(data) {
+		return size
+	}
+	return 0
+}
+
+func (r Record) u32(at int) uint32 {
+	if at+4 > len(r) {
+		return 0
+	}
+	return native.Uint32(r[at:])
+}
+
+func (r Record) u64(at int) uint64 {
+	if at+8 > len(r) {
+		return 0
+	}
+	return native.Uint64(r[at:])
+}
+
+func (r Record) part(at int, size uint64) []byte {
+	at = min(at, len(r))
+	return r[at : at+int(min(size, uint64(len(r)-at)))]
+}
+
+func (r Record) text(at int) string {
+	text, _, _ := bytes.Cut(r[min(at, len(r)):], []byte{0})
+	return string(text)
+}
+
+// Type is one of unix.PERF_RECORD_*.
+func (r Record) Type() uint32 { return native.Uint32(r) }
+
+// Has tests for one of unix.PERF_RECORD_MISC_*.
+func (r Record) Has(misc uint16) bool { return native.Uint16(r[4:])&misc != 0 }
+
+// Stamp is when it was written.
+func (r Record) Stamp() int64 {
+	if r.Type() == unix.PERF_RECORD_SAMPLE {
+		return int64(r.u64(32))
+	}
+	return int64(r.u64(len(r) - 16))
+}
+
+// Origin returns its event's id, and the thread that was running.
+func (r Record) Origin() (id uint64, pid, tid uint32) {
+	if r.Type() == unix.PERF_RECORD_SAMPLE {
+		return r.u64(8), r.u32(24), r.u32(28)
+	}
+	return r.u64(len(r) - 8), r.u32(len(r) - 24), r.u32(len(r) - 20)
+}
+
+// Lost reads a PERF_RECORD_LOST.
+func (r Record) Lost() uint64 { return r.u64(16) }
+
+// Task reads a PERF_RECORD_FORK or PERF_RECORD_EXIT.
+func (r Record) Task() (pid, tid uint32) { return r.u32(8), r.u32(16) }
+
+// Comm reads a PERF_RECORD_COMM.
+func (r Record) Comm() (pid, tid uint32, name string) { return r.u32(8), r.u32(12), r.text(16) }
+
+// A Mapping has a build id, or a device and an inode.
+type Mapping struct {
+	Start, End, Offset uint64
+	Path               string
+	BuildID            []byte
+	Device, Inode      uint64
+}
+
+// Mapping reads a PERF_RECORD_MMAP2.
+func (r Record) Mapping() Mapping {
+	const hasBuildID, maxBuildID = 1 << 14, 20
+	m := Mapping{Start: r.u64(16), End: r.u64(16) + r.u64(24), Offset: r.u64(32), Path: r.text(72)}
+	if r.Has(hasBuildID) {
+		m.BuildID = bytes.Clone(r.part(44, min(r.u64(40)&0xff, maxBuildID)))
+	} else {
+		m.Device, m.Inode = unix.Mkdev(r.u32(40), r.u32(44)), r.u64(48)
+	}
+	return m
+}
+
+// A Sample points into its record.
+type Sample struct {
+	IP, Address uint64
+	Raw         []byte
+	Compat      bool // the program is a 32-bit one
+
+	chain []byte
+}
+
+// Parse reads a PERF_RECORD_SAMPLE.
+func (s *Sample) Parse(r Record, layout Layout) {
+	*s = Sample{IP: r.u64(16)}
+	at := 40
+	if layout&Address != 0 {
+		s.Address, at = r.u64(at), at+8
+	}
+	if layout&Raw != 0 {
+		at += 8 // the period
+	}
+	if layout&Stack != 0 {
+		s.chain = r.part(at+8, 8*uint64(r.u32(at)))
+		at += 8 + len(s.chain)
+	}
+	if layout&Raw != 0 {
+		s.Raw = r.part(at+4, uint64(r.u32(at)))
+		at += 4 + len(s.Raw)
+	}
+	s.Compat = layout&ABI != 0 && r.u64(at) == unix.PERF_SAMPLE_REGS_ABI_32
+}
+
+// KernelFrom is below every address of the kernel's, and above every other.
+const KernelFrom = 1 << 63
+
+// AppendStack appends the frames, innermost first. Code without frame pointers leads
+// the kernel's walk astray, so the stack ends at what cannot be a program's address.
+func (s *Sample) AppendStack(dst []uint64) []uint64 {
+	const firstMarker, userMarker, lowestCode, highestCode = 1<<64 - 4095, 1<<64 - 512, 4096, 1 << 56
+	inProgram := false
+	for chain := s.chain; len(chain) >= 8; chain = chain[8:] {
+		switch address := native.Uint64(chain); {
+		case inProgram && (address < lowestCode || address >= highestCode):
+			return dst
+		case address >= firstMarker:
+			inProgram = address == userMarker
+		default:
+			dst = append(dst, address)
+		}
+	}
+	return dst
+}

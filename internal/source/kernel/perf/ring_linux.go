@@ -1,0 +1,67 @@
+package perf
+
+import (
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Ring is the memory that one processor's events write to. It is not safe for concurrent use.
+type Ring struct {
+	CPU int
+
+	owner   Event
+	mapping []byte
+	control *unix.PerfEventMmapPage
+	data    []byte
+}
+
+// NewRing takes a size that is a power of two, and at least a page. Its descriptor
+// polls as readable each time that wakeAt more bytes have been written.
+func NewRing(cpu, size, wakeAt int) (*Ring, error) {
+	// The ring belongs to an idle event of our own, so that it outlives all that is traced.
+	self := Target{ID: os.Getpid()}
+	attr := Nothing.encode(self)
+	attr.Bits, attr.Wakeup = attr.Bits&^unix.PerfBitInherit|unix.PerfBitWatermark, uint32(wakeAt)
+	owner, err := open(attr, self, cpu)
+	if err != nil {
+		return nil, os.NewSyscallError("perf_event_open", err)
+	}
+	page := os.Getpagesize()
+	mapping, err := unix.Mmap(int(owner), 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		owner.Close()
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	return &Ring{cpu, owner, mapping, (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapping[0])), mapping[page:]}, nil
+}
+
+// Descriptor is for poll.
+func (r *Ring) Descriptor() int { return int(r.owner) }
+
+// Empty reports whether there is nothing to read.
+func (r *Ring) Empty() bool { return atomic.LoadUint64(&r.control.Data_head) == r.control.Data_tail }
+
+// Read moves as many whole records to the end of dst as its capacity takes.
+func (r *Ring) Read(dst []byte) []byte {
+	head, tail, mask := atomic.LoadUint64(&r.control.Data_head), r.control.Data_tail, uint64(len(r.data)-1)
+	start := len(dst)
+	dst = dst[:start+int(min(head-tail, uint64(cap(dst)-start)))]
+	copy(dst[start+copy(dst[start:], r.data[tail&mask:]):], r.data)
+	end := len(dst)
+	if tail+uint64(end-start) != head {
+		for end = start; Measure(dst[end:]) > 0; {
+			end += Measure(dst[end:])
+		}
+	}
+	atomic.StoreUint64(&r.control.Data_tail, tail+uint64(end-start))
+	return dst[:end]
+}
+
+// Close frees the ring.
+func (r *Ring) Close() {
+	_ = unix.Munmap(r.mapping)
+	r.owner.Close()
+}
