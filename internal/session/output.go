@@ -30,6 +30,8 @@ type Output struct {
 	main, late lane
 	reserved   *lane
 	spares     []int64 // the last stamp of each spare lane
+	processors []*lane
+	untapped   *lane // of those, the last to have been written
 
 	pool    *Pool
 	ledger  *Ledger
@@ -119,15 +121,24 @@ func (o *Output) makeRoom(stamp int64, size int) (*lane, loss.Cause) {
 	}
 	o.seal(&o.late)
 	o.seal(l)
-	if l.buffer = o.takeBuffer(); l.buffer == nil {
+	if !o.open(l, stamp) {
 		return nil, loss.BuffersFull
 	}
-	l.data, l.settled, l.buffer.First, l.buffer.Lane = l.buffer.Data, etl.BufferHeaderSize, stamp, mainLane
 	if l == &o.late {
 		spare := o.spareFor(stamp)
 		l.last, l.buffer.Lane = o.spares[spare], firstSpare+spare
 	}
 	return l, 0
+}
+
+func (o *Output) open(l *lane, stamp int64) bool {
+	b := o.takeBuffer()
+	if b == nil {
+		return false
+	}
+	b.First, b.Lane, b.Placed, b.Processors = stamp, mainLane, false, len(o.processors)
+	l.buffer, l.data, l.settled = b, b.Data, etl.BufferHeaderSize
+	return true
 }
 
 func (o *Output) spareFor(stamp int64) int {
@@ -159,13 +170,16 @@ func (o *Output) settle(l *lane) {
 	if l.settled >= len(l.data) {
 		return
 	}
+	if l != o.untapped {
+		o.settleProcessor()
+	}
 	b, fresh := l.buffer, Batch{Events: l.events, Reported: l.noted, Last: l.last}
 	o.ledger.Post(func(t *Totals) { t.Delivered += fresh.Events })
 	b.Data, b.Last, b.Events = l.data, l.last, b.Events+fresh.Events
 	b.Reported.Add(fresh.Reported)
 	b.setLabel(len(b.Data))
 	if o.tap != nil {
-		o.tap.Send(l.data[l.settled:], fresh)
+		o.tap.Send(l.data[l.settled:], b.Processor(), fresh)
 	}
 	l.settled, l.events, l.noted = len(l.data), 0, loss.Counts{}
 }
@@ -178,7 +192,7 @@ func (o *Output) seal(l *lane) {
 	}
 	o.settle(l)
 	l.buffer, l.data = nil, nil
-	if b.Lane >= firstSpare {
+	if b.Since = min(b.First, o.earliestOpen()); l == &o.late {
 		o.spares[b.Lane-firstSpare] = l.last
 	}
 	if o.sink == nil || len(b.Data) == etl.BufferHeaderSize {
@@ -207,12 +221,18 @@ func (o *Output) endRound(stamp int64) {
 		delete(o.unreported, key)
 	}
 	o.settle(&o.main)
+	for _, l := range o.processors {
+		o.settle(l)
+	}
 }
 
 // Flush hands the sink what there is, however little.
 func (o *Output) Flush() {
 	o.seal(&o.late)
 	o.seal(&o.main)
+	for _, l := range o.processors {
+		o.seal(l)
+	}
 }
 
 // Shut ends the trace here. What sources put out afterwards is neither kept nor counted.
@@ -222,12 +242,13 @@ func (o *Output) Shut() {
 	o.sink, o.tap, o.ledger = nil, nil, &Ledger{}
 }
 
-// Unsealed returns the buffer that the sink has yet to get, or nil. It is only lent.
-func (o *Output) Unsealed() *Buffer {
+// Unsealed returns the buffers that the sink has yet to get. They are only lent.
+func (o *Output) Unsealed() (buffers []*Buffer) {
 	o.seal(&o.late)
-	o.settle(&o.main)
-	if len(o.main.data) <= etl.BufferHeaderSize {
-		return nil
+	for _, l := range append([]*lane{&o.main}, o.processors...) {
+		if o.settle(l); len(l.data) > etl.BufferHeaderSize {
+			buffers = append(buffers, l.buffer)
+		}
 	}
-	return o.main.buffer
+	return buffers
 }

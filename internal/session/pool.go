@@ -22,6 +22,10 @@ type Buffer struct {
 	Data []byte
 	Lane int
 
+	Placed     bool  // Lane is a processor
+	Processors int   // how many have lanes, which a file numbers before the others
+	Since      int64 // later buffers have nothing before this stamp, unless it is late
+
 	label []byte
 	pool  *Pool
 }
@@ -50,7 +54,7 @@ func (b *Buffer) Release() {
 	b.setLabel(0)
 	p := b.pool
 	p.mu.Lock()
-	if p.used--; p.used+len(p.free) < p.limit {
+	if p.used--; p.used+len(p.free) < p.limit+p.extra {
 		p.free = append(p.free, b)
 	}
 	p.mu.Unlock()
@@ -68,6 +72,7 @@ type Pool struct {
 	mu          sync.Mutex
 	free        []*Buffer
 	used, limit int
+	extra       int // beyond the limit, for the lanes of processors
 }
 
 // NewPool makes a pool of count buffers of the header's size.
@@ -83,11 +88,17 @@ func (p *Pool) Resize(count int) {
 	p.signal()
 }
 
+func (p *Pool) widen(extra int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.extra += extra
+}
+
 // Counts returns the number of buffers, and how many of them are not in use.
 func (p *Pool) Counts() (total, free int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.limit, max(p.limit-p.used, 0)
+	return p.limit, min(max(p.limit+p.extra-p.used, 0), p.limit)
 }
 
 func (p *Pool) signal() {
@@ -101,7 +112,7 @@ func (p *Pool) signal() {
 func (p *Pool) take() *Buffer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.used >= p.limit {
+	if p.used >= p.limit+p.extra {
 		return nil
 	}
 	p.used++

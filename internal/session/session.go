@@ -47,7 +47,7 @@ type Sink interface{ Write(*Buffer) }
 
 // A Tap sees records as soon as they are in order, and must copy them.
 type Tap interface {
-	Send(records []byte, batch Batch)
+	Send(records []byte, cpu int, batch Batch)
 	// Advance says that the session has passed stamp. It reports whether anyone
 	// is waiting for records.
 	Advance(stamp int64) (watched bool)

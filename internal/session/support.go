@@ -111,9 +111,18 @@ func (s *Support) end(key Key, stamp int64) {
 
 // Buffers packs the items that held at some time from from to to, each stamped no
 // earlier than from. The buffers belong to no pool.
-func (s *Support) Buffers(from, to int64, bufferSize int) (buffers []*Buffer) {
+func (s *Support) Buffers(from, to int64, bufferSize int) []*Buffer {
+	return pack(s.between(from, to), from, bufferSize)
+}
+
+// Begun is Buffers for the items that began in that time.
+func (s *Support) Begun(from, to int64, bufferSize int) []*Buffer {
+	return pack(slices.DeleteFunc(s.between(from, to), func(item *supportItem) bool { return item.since < from }), from, bufferSize)
+}
+
+func pack(items []*supportItem, from int64, bufferSize int) (buffers []*Buffer) {
 	var b *Buffer
-	for _, item := range s.between(from, to) {
+	for _, item := range items {
 		stamp := max(from, item.since-1) // or file order would settle a tie with its first use
 		for _, record := range item.records {
 			size := etl.Align(len(record))
@@ -121,7 +130,7 @@ func (s *Support) Buffers(from, to int64, bufferSize int) (buffers []*Buffer) {
 				continue
 			}
 			if b == nil || len(b.Data)+size > bufferSize {
-				b = &Buffer{Data: make([]byte, etl.BufferHeaderSize, bufferSize), Lane: SupportLane, Batch: Batch{First: stamp}}
+				b = &Buffer{Data: make([]byte, etl.BufferHeaderSize, bufferSize), Lane: SupportLane, Batch: Batch{First: stamp}, Since: stamp}
 				buffers = append(buffers, b)
 			}
 			start := len(b.Data)

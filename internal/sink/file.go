@@ -36,6 +36,8 @@ type File struct {
 	full    bool
 	unnoted loss.Counts
 	noted   int64 // the stamp of the last note
+	since   int64 // of the last buffer: later ones have nothing before it
+	overlap int64 // the last stamp in the file before this one
 
 	block    atomic.Bool
 	queue    jobQueue
@@ -207,7 +209,7 @@ func (f *File) lossNotes() *session.Buffer {
 
 func noteBuffer(records []byte, stamp int64, reported loss.Counts) *session.Buffer {
 	return &session.Buffer{
-		Data: append(make([]byte, etl.BufferHeaderSize), records...), Lane: session.NoteLane,
+		Data: append(make([]byte, etl.BufferHeaderSize), records...), Lane: session.NoteLane, Since: stamp,
 		Batch: session.Batch{Reported: reported, First: stamp, Last: stamp},
 	}
 }

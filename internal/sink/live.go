@@ -58,6 +58,7 @@ func (m *missed) add(p *packet, cause loss.Cause) {
 
 // NewLive makes a tap whose backlog is as large as the pool.
 func NewLive(header etl.LogHeader, pool *session.Pool, ledger *session.Ledger, support *session.Support, sole bool) *Live {
+	header.Mode &^= etl.ModeSharedLanes // each buffer says so for itself
 	l := &Live{header: header, pool: pool, ledger: ledger, support: support, sole: sole}
 	l.changed.L = &l.mu
 	return l
@@ -77,7 +78,7 @@ func (l *Live) SetBlocking(block bool) { l.change(func() { l.block = block }) }
 func (l *Live) Stopping() { l.change(func() { l.unbounded = l.block }) }
 
 // Send implements session.Tap.
-func (l *Live) Send(records []byte, batch session.Batch) {
+func (l *Live) Send(records []byte, cpu int, batch session.Batch) {
 	size := etl.BufferHeaderSize + len(records)
 	l.change(func() {
 		var reused []byte
@@ -88,7 +89,7 @@ func (l *Live) Send(records []byte, batch session.Batch) {
 				reused = freed[:0]
 			}
 		}
-		p := packet{appendBuffer(slices.Grow(reused, size), records, batch.Last, 0), batch}
+		p := packet{appendBuffer(slices.Grow(reused, size), records, batch.Last, cpu), batch}
 		l.backlog, l.size = append(l.backlog, p), l.size+cap(p.data)+packetOverhead
 	})
 	if l.sole {
@@ -101,11 +102,17 @@ func (l *Live) capacity() int {
 	return buffers * l.header.BufferSize
 }
 
-func appendBuffer(dst, records []byte, stamp int64, bufferType uint16) []byte {
+func appendBuffer(dst, records []byte, stamp int64, cpu int) []byte {
 	var header [etl.BufferHeaderSize]byte
 	size := len(header) + len(records)
-	etl.BufferHeader{Size: size, Filled: size, Stamp: stamp, Type: bufferType}.Put(header[:])
+	etl.BufferHeader{Size: size, Filled: size, Stamp: stamp, Lane: max(cpu, 0), Unplaced: cpu == etl.NoProcessor}.Put(header[:])
 	return append(append(dst, header[:]...), records...)
+}
+
+func appendEnd(dst []byte, stamp int64) []byte {
+	var header [etl.BufferHeaderSize]byte
+	etl.BufferHeader{Size: len(header), Filled: len(header), Stamp: stamp, Type: etl.BufferTypeHeader}.Put(header[:])
+	return append(dst, header[:]...)
 }
 
 func (l *Live) oldestIsAwaited() bool {
@@ -182,6 +189,9 @@ func (c *Consumer) Serve(out io.Writer) {
 // heartbeat is how far time must move before an idle consumer is told.
 const heartbeat = int64(5 * time.Millisecond)
 
+// worthWriting is how much is gathered for one write, as processors take short turns.
+const worthWriting = 16 << 10
+
 // await appends what is next to dst.
 func (c *Consumer) await(dst []byte) (_ []byte, last bool) {
 	l := c.live
@@ -191,24 +201,26 @@ func (c *Consumer) await(dst []byte) (_ []byte, last bool) {
 		switch {
 		case c.missed.stamp != 0:
 			m := c.missed
-			c.missed, dst = missed{}, appendBuffer(dst, notes.AppendLost(nil, m.stamp, m.lost), m.stamp, 0)
+			c.missed, dst = missed{}, appendBuffer(dst, notes.AppendLost(nil, m.stamp, m.lost), m.stamp, etl.NoProcessor)
 			for _, b := range l.support.Buffers(m.stamp, m.stamp, l.header.BufferSize) {
-				dst = appendBuffer(dst, b.Data[etl.BufferHeaderSize:], m.stamp, 0)
+				dst = appendBuffer(dst, b.Data[etl.BufferHeaderSize:], m.stamp, etl.NoProcessor)
 			}
 			return dst, false
 		case c.next < l.first+len(l.backlog):
-			p := &l.backlog[c.next-l.first]
-			c.next, c.sent = c.next+1, p.Last
+			for ; c.next < l.first+len(l.backlog) && len(dst) < worthWriting; c.next++ {
+				p := &l.backlog[c.next-l.first]
+				c.sent, dst = p.Last, append(dst, p.data...)
+			}
 			l.taken = max(l.taken, c.next)
 			if l.block {
 				l.changed.Broadcast()
 			}
-			return append(dst, p.data...), false
+			return dst, false
 		case l.ended:
-			return appendBuffer(dst, nil, l.horizon, etl.BufferTypeHeader), true
+			return appendEnd(dst, l.horizon), true
 		case l.horizon >= c.sent+heartbeat:
 			c.sent = l.horizon
-			return appendBuffer(dst, nil, c.sent, 0), false
+			return appendBuffer(dst, nil, c.sent, etl.NoProcessor), false
 		}
 	}
 }

@@ -24,7 +24,7 @@ type Memory struct {
 func (m *Memory) Write(b *session.Buffer) {
 	m.buffers = append(m.buffers, b)
 	for total, _ := m.Pool.Counts(); len(m.buffers) > total-session.OpenBuffers; m.buffers = m.buffers[1:] {
-		m.pass(slotOf(m.buffers[0].Batch))
+		m.pass(slotOf(m.buffers[0]))
 		m.buffers[0].Release()
 	}
 	m.Ledger.Post(func(t *session.Totals) {
@@ -33,17 +33,23 @@ func (m *Memory) Write(b *session.Buffer) {
 	})
 }
 
-// Snapshot returns a whole file of what is held, and of unsealed if that is not nil.
-func (m *Memory) Snapshot(unsealed *session.Buffer, now int64) []byte {
-	buffers := slices.Clone(m.buffers)
-	if unsealed != nil {
-		buffers = append(buffers, unsealed)
-	}
+// Snapshot returns a whole file of what is held, and of the buffers that are still open.
+func (m *Memory) Snapshot(unsealed []*session.Buffer, now int64) []byte {
+	buffers := slices.Concat(m.buffers, unsealed)
 	from := max(m.completeFrom, m.Header.StartStamp)
-	header := etlwrite.StartingAt(m.Header, from)
+	earliest, processors := from, 0
+	for _, b := range buffers {
+		if processors = max(processors, b.Processors); b.Placed {
+			earliest = min(earliest, b.First) // a quiet processor's lane goes further back
+		}
+	}
+	header := etlwrite.StartingAt(m.Header, earliest)
+	if processors > 0 {
+		header.Mode, header.Lanes = header.Mode&^etl.ModeSharedLanes, processors
+	}
 	buffers = slices.Insert(buffers, 0, noteBuffer(m.notes(&header, from), from, m.reported))
 	if m.completeFrom != 0 {
-		buffers = slices.Insert(buffers, 1, m.Support.Buffers(from, from, header.BufferSize)...)
+		buffers = slices.Insert(buffers, 1, m.Support.Buffers(earliest, from, header.BufferSize)...)
 	}
 
 	var lost uint64
@@ -51,7 +57,7 @@ func (m *Memory) Snapshot(unsealed *session.Buffer, now int64) []byte {
 	file, _ := etlwrite.Create(image, header) // an Image cannot fail
 	for _, b := range buffers {
 		lost += b.Reported.Total()
-		_ = file.Append(file.Pack(b.Data, b.Lane, b.Last))
+		_ = file.Append(pack(file, b, processors))
 	}
 	file.Header.EndTime, file.Header.EventsLost = etlwrite.TimeOf(&header, now), etlwrite.Saturated(lost)
 	_ = file.WriteHeader()

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/etw/etw/internal/format/etl"
-	"github.com/etw/etw/internal/format/etl/etlwrite"
 	"github.com/etw/etw/internal/loss"
 	"github.com/etw/etw/internal/session"
 )
@@ -16,24 +15,23 @@ const MinBuffers = 3
 // write stores a buffer, as the mode says to at the maximum size.
 func (f *File) write(b *session.Buffer) error {
 	if f.current == nil {
-		v, err := createVolume(f.series, etlwrite.StartingAt(f.Header, b.First))
-		if err != nil {
-			return err
-		}
-		f.current = v
-		if err := f.beginVolume(b.First); err != nil {
+		if err := f.beginVolume(b); err != nil {
 			return err
 		}
 	}
 	v, mode := f.current, f.Header.Mode
+	if err := v.useProcessors(b.Processors); err != nil {
+		return err
+	}
 	packed := v.pack(b)
 	size := v.End + int64(len(packed))
-	if mode&(etl.ModeCircular|etl.ModeNewFile) == 0 {
-		size += int64(f.Header.BufferSize) // kept for the note of what did not fit
+	if mode&(etl.ModeCircular|etl.ModeNewFile) == 0 || mode&etl.ModeNewFile != 0 && v.processors > 0 {
+		size += int64(f.Header.BufferSize) // kept for the note of what did not fit, or for endVolume
 	}
 	switch {
 	case f.MaxSize == 0 || size <= max(f.MaxSize, v.leastSize):
-		return v.add(packed, b.Batch)
+		f.since = b.Since
+		return v.add(packed, b)
 	case mode&etl.ModeCircular != 0:
 		if err := f.beginLap(); err != nil {
 			return err
@@ -49,13 +47,13 @@ func (f *File) write(b *session.Buffer) error {
 }
 
 func (f *File) overwrite(b *session.Buffer) error {
-	oldest, err := f.current.replaceOldest(f.current.pack(b), b.Batch)
+	oldest, err := f.current.replaceOldest(f.current.pack(b), b)
 	f.Ledger.Post(func(t *session.Totals) { t.Overwritten += oldest })
 	return err
 }
 
 func (f *File) rotate() {
-	if err := f.current.close(f.Clock()); err != nil {
+	if err := errors.Join(f.endVolume(), f.current.close(f.Clock())); err != nil {
 		f.Warn(err)
 	}
 	f.current = nil
@@ -87,7 +85,7 @@ func (f *File) writeLastNotes() error {
 		b, v := f.lossNotes(), f.current
 		var err error
 		if f.full {
-			err = v.add(v.pack(b), b.Batch)
+			err = v.add(v.pack(b), b)
 		} else {
 			err = f.write(b)
 		}

@@ -3,6 +3,7 @@ package sink
 import (
 	"errors"
 
+	"github.com/etw/etw/internal/format/etl/etlwrite"
 	"github.com/etw/etw/internal/session"
 )
 
@@ -16,14 +17,36 @@ func (f *File) support(from, to int64) []*session.Buffer {
 }
 
 // beginVolume gives a new file of a series what the earlier ones had been told.
-func (f *File) beginVolume(stamp int64) error {
+func (f *File) beginVolume(first *session.Buffer) error {
+	v, err := createVolume(f.series, etlwrite.StartingAt(f.Header, first.Since))
+	if err != nil {
+		return err
+	}
+	f.current = v
+	if err = v.useProcessors(first.Processors); err == nil {
+		err = v.addAll(f.support(first.Since, max(first.First, f.overlap)))
+	}
+	v.leastSize = 2 * v.End
+	return err
+}
+
+// endVolume allows for the lanes of processors, which make files overlap in time: what
+// this file's last records need may be in buffers that will go to the next.
+func (f *File) endVolume() error {
 	v := f.current
-	for _, b := range f.support(stamp, stamp) {
-		if err := v.add(v.pack(b), b.Batch); err != nil {
+	if v.processors == 0 {
+		return nil
+	}
+	f.overlap = v.latest
+	return v.addAll(f.Support.Begun(max(f.since, v.supported+1), v.latest, f.Header.BufferSize))
+}
+
+func (v *volume) addAll(buffers []*session.Buffer) error {
+	for _, b := range buffers {
+		if err := v.add(v.pack(b), b); err != nil {
 			return err
 		}
 	}
-	v.leastSize = 2 * v.End
 	return nil
 }
 
@@ -33,7 +56,11 @@ func (f *File) beginLap() error {
 	if v.oldest != 0 {
 		return nil
 	}
-	buffers := f.support(v.completeFrom, v.latest)
+	from := v.completeFrom
+	if v.processors > 0 && len(v.slots) > 0 {
+		from, v.supported = min(from, v.slots[0].since), 0 // other lanes go further back
+	}
+	buffers := f.support(from, v.latest)
 	if 2*len(buffers) > len(v.slots) {
 		f.Warn(errors.New("schemas and symbols would fill over half of the circular file, so it lacks some; raise --max-size"))
 		buffers = buffers[:len(v.slots)/2]

@@ -24,6 +24,8 @@ type volume struct {
 	latest, supported int64    // the last stamps of any buffer, and of repeated support
 	leastSize         int64    // what it may grow to whatever the maximum, so that support is at most half
 
+	processors int // their lanes come first
+
 	// In circular mode.
 	slots  []slot
 	oldest int
@@ -42,12 +44,13 @@ type placed struct {
 // A slot is what is needed of a buffer when it is overwritten.
 type slot struct {
 	events   uint64
+	since    int64
 	last     int64
 	reported *loss.Counts // mostly nil
 }
 
-func slotOf(b session.Batch) slot {
-	s := slot{events: b.Events, last: b.Last}
+func slotOf(b *session.Buffer) slot {
+	s := slot{events: b.Events, since: b.Since, last: b.Last}
 	if b.Reported.Total() > 0 {
 		s.reported = new(b.Reported)
 	}
@@ -116,7 +119,7 @@ func continueVolume(file *os.File, size, maxSize int64, now etl.LogHeader) (*vol
 	}
 	h, extent := old.Header, old.Extent
 	switch {
-	case h.Frequency != now.Frequency || h.Clock != now.Clock || h.PointerSize != now.PointerSize || h.Mode&etl.ModeSharedLanes == 0:
+	case h.Frequency != now.Frequency || h.Clock != now.Clock || h.PointerSize != now.PointerSize || !h.IsOurs() || h.Mode&etl.ModeMerged != 0:
 		return nil, errors.New("etw did not write it")
 	case h.Mode&etl.ModeCircular != 0:
 		return nil, errors.New("it is circular")
@@ -127,7 +130,7 @@ func continueVolume(file *os.File, size, maxSize int64, now etl.LogHeader) (*vol
 	case h.BufferSize != now.BufferSize:
 		return nil, fmt.Errorf("its buffer size is %d, and the session's must be the same", h.BufferSize)
 	}
-	h.Mode = h.Mode&^(etl.ModeSequential|etl.ModeNewFile) | now.Mode
+	h.Mode = h.Mode&^(etl.ModeSequential|etl.ModeNewFile) | now.Mode&^etl.ModeSharedLanes
 	h.BuffersWritten, h.Lanes, h.EndTime = extent.Buffers, max(h.Lanes, extent.Lanes), 0
 	v := &volume{File: etlwrite.Resume(file, h, extent.End), file: file, lost: uint64(h.EventsLost)}
 	v.rebase = h.StartStamp + 100*int64(now.StartTime-h.StartTime) - now.StartStamp
@@ -137,9 +140,28 @@ func continueVolume(file *os.File, size, maxSize int64, now etl.LogHeader) (*vol
 	return v, errors.Join(file.Truncate(extent.End), v.WriteHeader())
 }
 
-func (v *volume) pack(b *session.Buffer) []byte { return v.Pack(b.Data, v.firstLane+b.Lane, b.Last) }
+func (v *volume) pack(b *session.Buffer) []byte {
+	return pack(v.File, b, max(v.firstLane, v.processors))
+}
 
-func (v *volume) add(packed []byte, b session.Batch) error {
+// pack numbers the lanes that are not processors from firstLane.
+func pack(file *etlwrite.File, b *session.Buffer, firstLane int) []byte {
+	if b.Placed {
+		return file.Pack(b.Data, b.Lane, b.Last)
+	}
+	return file.PackUnplaced(b.Data, firstLane+b.Lane, b.Last)
+}
+
+// useProcessors tells the header at once, as the session may never close the file.
+func (v *volume) useProcessors(count int) error {
+	if count <= v.processors {
+		return nil
+	}
+	v.processors, v.Header.Mode, v.Header.Lanes = count, v.Header.Mode&^etl.ModeSharedLanes, max(v.Header.Lanes, count)
+	return v.WriteHeader()
+}
+
+func (v *volume) add(packed []byte, b *session.Buffer) error {
 	const maxRecent = 8
 	offset := v.End
 	if err := v.Append(packed); err != nil {
@@ -152,7 +174,7 @@ func (v *volume) add(packed []byte, b session.Batch) error {
 	if len(v.recent) == maxRecent {
 		v.recent = append(v.recent[:0], v.recent[1:]...)
 	}
-	v.recent = append(v.recent, placed{offset, b})
+	v.recent = append(v.recent, placed{offset, b.Batch})
 	return nil
 }
 
@@ -171,7 +193,7 @@ func (v *volume) retract() (session.Batch, bool) {
 func (v *volume) wrapped() bool { return v.completeFrom != 0 }
 
 // replaceOldest returns how many events it overwrote.
-func (v *volume) replaceOldest(packed []byte, b session.Batch) (uint64, error) {
+func (v *volume) replaceOldest(packed []byte, b *session.Buffer) (uint64, error) {
 	if err := v.Overwrite(packed, int64(1+v.oldest)*int64(len(packed))); err != nil {
 		return 0, err
 	}

@@ -64,6 +64,15 @@ func (f *File) Pack(buffer []byte, lane int, stamp int64) []byte {
 	return buffer
 }
 
+// PackUnplaced is Pack for records whose processor is not known.
+func (f *File) PackUnplaced(buffer []byte, lane int, stamp int64) []byte {
+	packed := f.Pack(buffer, lane, stamp)
+	h := etl.ParseBufferHeader(packed)
+	h.Unplaced = true
+	h.Put(packed)
+	return packed
+}
+
 // Append adds a packed buffer. If that fails, a part of it may lie beyond End.
 func (f *File) Append(packed []byte) error {
 	if err := f.Overwrite(packed, f.End); err != nil {

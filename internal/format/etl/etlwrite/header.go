@@ -41,6 +41,6 @@ func Saturated(count uint64) uint32 { return uint32(min(count, math.MaxUint32)) 
 func HeaderBuffer(h *etl.LogHeader) []byte {
 	buffer := append(make([]byte, etl.BufferHeaderSize), h.Record()...)
 	buffer = append(buffer, zeros[:etl.Align(len(buffer))-len(buffer)]...)
-	etl.BufferHeader{Size: len(buffer), Filled: len(buffer), Type: etl.BufferTypeHeader}.Put(buffer)
+	etl.BufferHeader{Size: len(buffer), Filled: len(buffer), Type: etl.BufferTypeHeader, Unplaced: true}.Put(buffer)
 	return buffer
 }

@@ -64,14 +64,11 @@ func (p *Packer) Add(record []byte, lane int, stamp int64) error {
 
 func (p *Packer) flush(lane int) error {
 	b := p.open[lane]
-	packed := p.Pack(b.data, max(lane, 0), b.last)
-	if lane == etl.NoProcessor {
-		h := etl.ParseBufferHeader(packed)
-		h.Lane, h.Unplaced = p.UnplacedLane, true
-		h.Put(packed)
+	data := b.data
+	if b.data = b.data[:etl.BufferHeaderSize]; lane == etl.NoProcessor {
+		return p.Append(p.PackUnplaced(data, p.UnplacedLane, b.last))
 	}
-	b.data = b.data[:etl.BufferHeaderSize]
-	return p.Append(packed)
+	return p.Append(p.Pack(data, lane, b.last))
 }
 
 func (p *Packer) flushAll() error {
