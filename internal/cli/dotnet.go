@@ -14,6 +14,6 @@ runtime's providers, and any EventSource, like other providers.`,
 		Args:    needs(0, 0, ""),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(dotnetPSCommand(), keeperCommand())
+	cmd.AddCommand(dotnetPSCommand(), keeperCommand(), dotnetCountersCommand(), dotnetGCDumpCommand())
 	return cmd
 }

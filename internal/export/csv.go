@@ -35,7 +35,7 @@ func (c *CSV) Append(dst []byte, e *event.Event) []byte {
 	dst = appendGUID(append(dst, ','), "", e.Record.Activity, "")
 	dst = appendGUID(append(dst, ','), "", e.Related(), "")
 	c.text = e.AppendMessage(c.text[:0])
-	dst = appendCell(dst, string(c.text))
+	dst = AppendCell(dst, string(c.text))
 
 	values, rest, err := e.Decode()
 	if dst = append(dst, ','); e.Type.Layout != nil {
@@ -49,7 +49,7 @@ func (c *CSV) Append(dst []byte, e *event.Event) []byte {
 	if err != nil {
 		problem = err.Error()
 	}
-	dst = appendCell(dst, problem)
+	dst = AppendCell(dst, problem)
 	if dst = append(dst, ','); hasStack(e) {
 		c.text = appendTextStack(c.text[:0], e)
 		dst = appendQuotedCell(dst, c.text)
@@ -59,14 +59,15 @@ func (c *CSV) Append(dst []byte, e *event.Event) []byte {
 
 func csvType(t *event.Type) []byte {
 	d := t.Descriptor
-	return fmt.Appendf(nil, "%s,%v%s,%d,%d,%d,%d,%d,%v%s", appendCell(nil, t.Provider), t.GUID, appendCell(nil, t.Name),
-		d.ID, d.Version, d.Level, d.Opcode, d.Task, d.Keywords, appendCell(nil, t.Channel))
+	return fmt.Appendf(nil, "%s,%v%s,%d,%d,%d,%d,%d,%v%s", AppendCell(nil, t.Provider), t.GUID, AppendCell(nil, t.Name),
+		d.ID, d.Version, d.Level, d.Opcode, d.Task, d.Keywords, AppendCell(nil, t.Channel))
 }
 
 var formulaAfterSemicolon = regexp.MustCompile(`;([ "\\]*[=+\-@])`)
 
-// appendCell puts an apostrophe before what a spreadsheet would run as a formula.
-func appendCell(dst []byte, text string) []byte {
+// AppendCell appends a comma and a cell of CSV. It puts an apostrophe before what
+// a spreadsheet would run as a formula.
+func AppendCell(dst []byte, text string) []byte {
 	dst = append(dst, ',')
 	if text = safetext.Line(text); strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
 		text = "'" + text

@@ -70,7 +70,7 @@ func (v *Value) AppendText(dst []byte) []byte {
 	case Bool:
 		return strconv.AppendBool(dst, v.Bits != 0)
 	case Float:
-		return appendFloat(dst, v.Float(), 8*len(v.Data))
+		return AppendFloat(dst, v.Float(), 8*len(v.Data))
 	case Duration:
 		return append(dst, time.Duration(v.Bits).String()...)
 	case Text:
@@ -121,7 +121,8 @@ func hexDigits(n uint32) uint64 {
 	return x + '0'*ones + (x+6*ones)>>4&ones*('a'-'0'-10)
 }
 
-func appendFloat(dst []byte, f float64, width int) []byte {
+// AppendFloat appends a number of that many bits as every format shows it.
+func AppendFloat(dst []byte, f float64, width int) []byte {
 	switch size := math.Abs(f); {
 	case math.IsInf(f, 1):
 		return append(dst, "Infinity"...)

@@ -1,0 +1,247 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/etw/etw/internal/counters"
+	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/trace"
+)
+
+type countersFlags struct {
+	pid, maxSeries, maxHistograms int
+	lists                         []string
+	format, output                string
+	asJSON, force                 bool
+	interval, duration            time.Duration
+}
+
+var counterFormats = map[string]func([]byte, *counters.Sample) []byte{
+	"table": counters.AppendText, "text": counters.AppendText, "csv": counters.AppendCSV, "json": counters.AppendJSON,
+}
+
+func dotnetCountersCommand() *cobra.Command {
+	var f countersFlags
+	cmd := &cobra.Command{
+		Use:   "counters [flags] --pid N [PROVIDER...] | FILE...",
+		Short: "Show a .NET process's EventCounters and Metrics, or those in a trace",
+		Long: `Show a .NET process's EventCounters and Metrics, or those in a trace.
+
+A PROVIDER is an EventSource or a meter, and may be followed by the counters wanted,
+in brackets. For a process the default is System.Runtime, and for a trace it is all.`,
+		Example: `  etw dotnet counters --pid 1234
+  etw dotnet counters --pid 1234 -p Shop -p 'System.Runtime[cpu-usage,working-set]'
+  etw dotnet counters --pid 1234 --format csv --duration 1m -o counters.csv`,
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(takePID(&f.pid, args)) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.IntVar(&f.pid, "pid", 0, "watch process `N`")
+	flags.StringArrayVarP(&f.lists, "provider", "p", nil, "show the counters of `PROVIDER`; repeat for several")
+	flags.StringVar(&f.format, "format", "table", "`FORMAT` is table, text, csv or json; a table is text except live on a terminal")
+	flags.BoolVar(&f.asJSON, "json", false, "the same as --format json")
+	flags.StringVarP(&f.output, "output", "o", "", "write to `FILE`")
+	flags.BoolVar(&f.force, "force", false, "replace the file if it exists")
+	flags.DurationVar(&f.interval, "interval", time.Second, "the time between values")
+	flags.DurationVar(&f.duration, "duration", 0, "stop after this long")
+	flags.IntVar(&f.maxSeries, "max-series", 1000, "have the process keep at most `N` series for its meters")
+	flags.IntVar(&f.maxHistograms, "max-histograms", 100, "of which at most `N` are histograms")
+	return cmd
+}
+
+func (f *countersFlags) run(paths []string) (err error) {
+	if f.asJSON {
+		f.format = "json"
+	}
+	if f.pid != 0 {
+		f.lists, paths = append(f.lists, paths...), nil
+	}
+	reader := &counters.Reader{}
+	reader.Choices, err = counters.ParseChoices(strings.Join(f.lists, ","))
+	switch {
+	case err != nil:
+		return exit{statusUsage, err}
+	case counterFormats[f.format] == nil:
+		return usageError("--format is table, text, csv or json, not %q", f.format)
+	case f.interval < 100*time.Millisecond:
+		return usageError("--interval is at least 100ms")
+	case f.pid == 0 && len(paths) == 0:
+		return usageError("counters needs --pid N or a file; etw dotnet ps lists processes")
+	}
+	if err := checkNotAnInput(f.output, paths); err != nil {
+		return err
+	}
+	inputs, stop, err := f.open(reader, paths)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	view := &counterView{reader: reader, out: os.Stdout, format: counterFormats[f.format], warned: warner{}}
+	if f.output != "" {
+		if view.out, err = createFile(f.output, f.force); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(view.out.Close(), err) }()
+	} else if f.format == "table" && f.pid != 0 && isTerminal(os.Stdout) {
+		view.board, view.title = &counters.Board{}, fmt.Sprintf("Process %d, every %v; + is the change in that time. Ctrl-C stops.", f.pid, f.interval)
+	}
+	if f.format == "csv" {
+		view.pending = []byte(counters.CSVHead)
+	}
+	reader.Warn = view.warn
+	return f.show(inputs, view, stop)
+}
+
+// open also sees that a process's sessions stop in time, and stop can end them sooner.
+func (f *countersFlags) open(reader *counters.Reader, paths []string) (inputs []*trace.Reader, stop func(), _ error) {
+	if f.pid == 0 {
+		r, err := trace.Open(trace.Options{}, fileSources(paths)...)
+		return []*trace.Reader{r}, func() {}, err
+	}
+	runtime, err := diagipc.Open(f.pid)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(reader.Choices) == 0 {
+		reader.Choices = []counters.Choice{{Provider: "System.Runtime"}}
+	}
+	var ends []func(time.Duration)
+	stop = func() {
+		for _, end := range slices.Backward(ends) {
+			end(2 * time.Second)
+		}
+	}
+	for _, providers := range reader.Sessions(f.interval, f.maxSeries, f.maxHistograms) {
+		r, end, err := listen(runtime, diagipc.Tracing{Providers: providers, BufferMB: 32, NoStacks: true})
+		if err != nil {
+			stop()
+			return nil, nil, err
+		}
+		inputs, ends = append(inputs, r), append(ends, end)
+	}
+	if f.duration > 0 {
+		time.AfterFunc(f.duration, stop)
+	}
+	onInterrupt(stop)
+	return inputs, stop, nil
+}
+
+func (f *countersFlags) show(inputs []*trace.Reader, view *counterView, stop func()) error {
+	view.flush()
+	damage, lost := make([][]error, len(inputs)), uint64(0)
+	var reading sync.WaitGroup
+	for i, r := range inputs {
+		reading.Go(func() {
+			defer stop()
+			damage[i], _ = readAll(r, false, view.add) // the view keeps its error
+		})
+	}
+	reading.Wait()
+	if view.finish(); view.err != nil {
+		return view.err
+	}
+	for _, r := range inputs {
+		more, _ := totalLoss(r)
+		lost += more
+		_ = r.Close()
+	}
+	for _, name := range view.reader.Silent() {
+		warn("no value came from %s; check its spelling and case", name)
+	}
+	if !view.seen && len(view.reader.Choices) == 0 {
+		warn("the trace has no counters")
+	}
+	if lost > 0 {
+		warn("%s lost, so values may be missing", plural(lost, "event"))
+	}
+	if f.pid != 0 && len(damage[0]) > 0 {
+		say("process %d has ended, or does not answer", f.pid)
+		return nil
+	}
+	return reportDamage(damage[0])
+}
+
+// A counterView writes soon after values come, when the others of their interval have too.
+type counterView struct {
+	out    *os.File
+	format func([]byte, *counters.Sample) []byte
+	board  *counters.Board // for a terminal, in place of lines
+	title  string
+
+	mu       sync.Mutex
+	reader   *counters.Reader
+	seen     bool
+	due      *time.Timer
+	pending  []byte
+	drawn    int // lines
+	warned   warner
+	err      error
+	finished bool
+}
+
+func (v *counterView) add(e *event.Event) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	samples := v.reader.Append(nil, e)
+	for i := range samples {
+		if v.board != nil {
+			v.board.Add(samples[i])
+		} else {
+			v.pending = v.format(v.pending, &samples[i])
+		}
+	}
+	if len(samples) > 0 && v.due == nil {
+		v.seen, v.due = true, time.AfterFunc(20*time.Millisecond, v.flush)
+	}
+	return v.err
+}
+
+func (v *counterView) warn(text string) {
+	if !v.warned[text] {
+		v.warned.show(text)
+		v.drawn = 0 // the table goes on below it
+	}
+}
+
+func (v *counterView) flush() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.finished {
+		v.write(true)
+	}
+}
+
+func (v *counterView) finish() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.finished = true
+	v.write(false)
+}
+
+// write draws over the last table. Only the final one may be taller than the terminal.
+func (v *counterView) write(fit bool) {
+	if v.due = nil; v.board != nil {
+		width, height, _ := term.GetSize(int(v.out.Fd()))
+		lines := append([]string{v.title}, v.board.Lines(cmp.Or(width, 80))...)
+		if room := max(cmp.Or(height, 24)-2, 1); fit && len(lines) > room+1 {
+			lines = append(lines[:room], fmt.Sprintf("and %d more lines; choose counters with -p", len(lines)-room))
+		}
+		const up, eraseLine, eraseBelow, noWrap, wrap = "\x1b[A", "\x1b[K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
+		v.pending = []byte("\r" + strings.Repeat(up, v.drawn) + noWrap + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow + wrap)
+		v.drawn = len(lines)
+	}
+	if len(v.pending) > 0 && v.err == nil {
+		_, v.err = v.out.Write(v.pending)
+	}
+	v.pending = v.pending[:0]
+}

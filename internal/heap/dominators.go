@@ -1,0 +1,92 @@
+package heap
+
+import "slices"
+
+// dominators returns the nodes in depth-first order, and for each place in that order the
+// place of the nearest node through which all paths to it go. It is Lengauer and
+// Tarjan's simple method, without recursion, as lists are millions deep.
+func (g *Graph) dominators() (order, dominator []Node) {
+	order, place, parent := g.depthFirst()
+	firstSource, sources := g.sources(place)
+	f := forest{semi: place, label: make([]Node, len(order)), ancestor: slices.Repeat([]Node{none}, len(order))}
+	for v := range Node(len(order)) {
+		f.semi[v], f.label[v] = v, v
+	}
+	// Until a node has its dominator, that is its link in its bucket.
+	bucket, dominator := slices.Repeat([]Node{none}, len(order)), make([]Node, len(order))
+	for w := Node(len(order) - 1); w > 0; w-- {
+		for _, v := range sources[firstSource[w]:firstSource[w+1]] {
+			f.semi[w] = min(f.semi[w], f.semi[f.lowest(v)])
+		}
+		dominator[w], bucket[f.semi[w]] = bucket[f.semi[w]], w
+		p := parent[w]
+		for f.ancestor[w] = p; bucket[p] != none; {
+			v := bucket[p]
+			if bucket[p], dominator[v] = dominator[v], f.lowest(v); f.semi[dominator[v]] >= f.semi[v] {
+				dominator[v] = p
+			}
+		}
+	}
+	for w := 1; w < len(order); w++ {
+		if dominator[w] != f.semi[w] {
+			dominator[w] = dominator[dominator[w]]
+		}
+	}
+	return order, dominator
+}
+
+// depthFirst gives parents by place, as places.
+func (g *Graph) depthFirst() (order, place, parent []Node) {
+	count := len(g.TypeOf)
+	order, place, parent = append(make([]Node, 0, count), g.Root()), slices.Repeat([]Node{none}, count), append(make([]Node, 0, count), none)
+	done := make([]uint32, count) // of its children, by place
+	place[g.Root()] = 0
+	for at := Node(0); at != none; {
+		children := g.Children(order[at])
+		if int(done[at]) == len(children) {
+			at = parent[at]
+			continue
+		}
+		child := children[done[at]]
+		if done[at]++; place[child] == none {
+			place[child], order, parent = Node(len(order)), append(order, child), append(parent, at)
+			at = place[child]
+		}
+	}
+	return order, place, parent
+}
+
+// sources turns the edges round, between places.
+func (g *Graph) sources(place []Node) (first []int, sources []Node) {
+	first, sources = make([]int, len(place)+1), make([]Node, len(g.edges))
+	for _, child := range g.edges {
+		first[place[child]]++
+	}
+	for i := 1; i < len(first); i++ {
+		first[i] += first[i-1]
+	}
+	for n := range place {
+		for _, child := range g.Children(Node(n)) {
+			first[place[child]]--
+			sources[first[place[child]]] = place[n]
+		}
+	}
+	return first, sources
+}
+
+type forest struct{ semi, label, ancestor, path []Node }
+
+// lowest returns the node with the lowest semidominator on the way up from v, which it shortens.
+func (f *forest) lowest(v Node) Node {
+	f.path = f.path[:0]
+	for u := v; f.ancestor[u] != none && f.ancestor[f.ancestor[u]] != none; u = f.ancestor[u] {
+		f.path = append(f.path, u)
+	}
+	for _, u := range slices.Backward(f.path) {
+		a := f.ancestor[u]
+		if f.ancestor[u] = f.ancestor[a]; f.semi[f.label[a]] < f.semi[f.label[u]] {
+			f.label[u] = f.label[a]
+		}
+	}
+	return f.label[v]
+}
