@@ -66,6 +66,9 @@ func (r *Runtime) Collect(ctx context.Context, t Tracing) (*Stream, error) {
 	for c := collectTracing5; ; c-- {
 		conn, answer, err := r.call(ctx, c, t.encode(c))
 		if err == nil {
+			if c <= collectTracing2 { // 3.1 answers before it enables, but takes one command at a time
+				_, _ = r.ask(ctx, processInfo, nil)
+			}
 			return &Stream{conn: conn, runtime: r, id: answer.u64()}, nil
 		}
 		if c == collectTracing || !errors.Is(err, ErrUnknownCommand) {

@@ -11,6 +11,7 @@ const (
 	NoSchema                      // the process declared more kinds of event than its catalog holds
 	Corrupt                       // the process overwrote its shared memory
 	KernelFull                    // the kernel's buffer for a processor had no room
+	RuntimeFull                   // a .NET runtime's buffer had no room
 	LargerThanBuffer              // over the session's buffer size
 	BuffersFull                   // the file took buffers more slowly than they filled
 	FileFull                      // the file had reached its maximum size
@@ -21,7 +22,7 @@ const (
 )
 
 var names = [causes]string{
-	"ring_full", "too_large", "no_schema", "corrupt", "kernel_full", "larger_than_buffer",
+	"ring_full", "too_large", "no_schema", "corrupt", "kernel_full", "runtime_full", "larger_than_buffer",
 	"buffers_full", "file_full", "write_failed", "slow_consumer", "no_consumer",
 }
 

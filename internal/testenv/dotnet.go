@@ -15,10 +15,12 @@ import (
 // DotnetEnv lets a runtime start on a machine with neither ICU nor LTTng.
 var DotnetEnv = []string{"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1", "DOTNET_LTTNG=0", "DOTNET_NOLOGO=1", "DOTNET_CLI_TELEMETRY_OPTOUT=1"}
 
-// EachDotnet runs a subtest for .NET 10 and one for .NET 8.
+// EachDotnet runs a subtest for .NET 10, for .NET 8, and for any other that Dotnet is given.
 func EachDotnet(t *testing.T, test func(t *testing.T, version int)) {
-	for _, version := range []int{10, 8} {
-		t.Run(fmt.Sprint("net", version), func(t *testing.T) { test(t, version) })
+	for version := 10; version >= 3; version-- {
+		if version == 10 || version == 8 || os.Getenv(fmt.Sprint("ETW_TEST_DOTNET", version)) != "" {
+			t.Run(fmt.Sprint("net", version), func(t *testing.T) { test(t, version) })
+		}
 	}
 }
 

@@ -24,23 +24,23 @@ type eventReader struct {
 	inherited wish  // the providers that the stream before this one had
 	from      int64 // and has until then
 
-	converter convert.Converter
-	threads   map[uint32]uint32 // of a container, from its ids to ours
-	counted   uint64            // of what the runtime has dropped
-	signedOff bool
+	converter   convert.Converter
+	threads     map[uint32]uint32 // of a container, from its ids to ours
+	counted     uint64            // of what the runtime has dropped
+	owesSignOff bool              // the main thread has written, and not that last
+	altered     nettrace.Event
 }
 
 // A verdict is what the rules make of one kind of event.
 type verdict struct {
 	taken, stack bool
+	signsOff     bool // the runtime writes it into every session when one ends
 	from         int64
 	inspect      program.Inspector
 }
 
 func (r *eventReader) judge(f *convert.Form) *verdict {
-	// A runtime writes this provider's one event into every session, as that ends.
-	r.signedOff = r.signedOff || f.Provider == "Microsoft-DotNETCore-EventPipe"
-	v, d := &verdict{stack: r.own}, f.Descriptor
+	v, d := &verdict{stack: r.own, signsOff: f.Provider == "Microsoft-DotNETCore-EventPipe"}, f.Descriptor
 	if !r.own {
 		d.Keywords &^= sessionKeywords
 	}
@@ -71,12 +71,13 @@ func (r *eventReader) take(from *nettrace.Reader, e *nettrace.Event, stamp int64
 		v = r.judge(record.Form)
 		record.Memo = v
 	}
+	r.owesSignOff = !v.signsOff && (r.owesSignOff || int(e.TID) == r.InnerPID)
 	if !v.taken || stamp < v.from || stamp >= r.until.Load() {
 		return
 	}
 	if unwanted := e.Stack != nil && !v.stack; unwanted || r.InnerPID != r.PID {
-		altered := *e
-		if e, record.Event, altered.TID = &altered, &altered, r.thread(e.TID); unwanted {
+		r.altered = *e
+		if e, record.Event, r.altered.TID = &r.altered, &r.altered, r.thread(e.TID); unwanted {
 			e.Stack = nil
 		}
 	}
@@ -126,13 +127,14 @@ func (r *eventReader) thread(inner uint32) uint32 {
 
 func (r *eventReader) tally(from *nettrace.Reader, err error) {
 	damage, damaged := errors.AsType[*nettrace.Damage](err)
-	// One of the dropped may be the runtime's signing off, which nobody asked for.
+	// One of the dropped may be the sign-off, which nobody asked for. It is counted only
+	// if its thread has written before: the main one may have, at exit.
 	dropped := from.Lost()
-	if dropped > 0 && (err == nil || errors.Is(err, io.EOF) && !r.signedOff) {
+	if dropped > 0 && (err == nil || errors.Is(err, io.EOF) && r.owesSignOff && !r.stopping.Load()) {
 		dropped--
 	}
 	if dropped > r.counted {
-		r.lose(loss.RingFull, dropped-r.counted)
+		r.lose(loss.RuntimeFull, dropped-r.counted)
 		r.counted = dropped
 	}
 	switch {

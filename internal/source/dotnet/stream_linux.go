@@ -25,11 +25,12 @@ const (
 // A stream is one EventPipe session, and a session.Stream.
 type stream struct {
 	*target
-	pipe  *diagipc.Stream
-	wish  wish
-	lag   time.Duration
-	until atomic.Int64 // from then on, another stream has its events
-	ended chan struct{}
+	pipe     *diagipc.Stream
+	wish     wish
+	lag      time.Duration
+	until    atomic.Int64 // from then on, another stream has its events
+	stopping atomic.Bool
+	ended    chan struct{}
 
 	filling *batch // the reading goroutine's
 

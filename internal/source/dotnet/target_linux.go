@@ -140,7 +140,7 @@ func (t *target) stop(s *stream) {
 	if !s.isOpen() {
 		return
 	}
-	if !t.silent && !s.pipe.Finish(s.ended, patience) {
+	if s.stopping.Store(true); !t.silent && !s.pipe.Finish(s.ended, patience) {
 		t.silent = true
 		t.source.Warn(fmt.Errorf(".NET process %d did not answer in time; its last events may be missing, and are not counted as lost", t.PID))
 	}

@@ -6,7 +6,7 @@ using System.Diagnostics.Tracing;
 using System.Linq;
 using System.Runtime.CompilerServices;
 
-[EventSource(Name = "Test-Managed")]
+[EventSource(Name = "Managed-Actor")]
 sealed class Managed : EventSource
 {
     public static readonly Managed Log = new Managed();
@@ -83,6 +83,9 @@ static class Actor
             case "named":
                 named = named ?? new EventSource(words[1]);
                 named.Write("Described", new { Fresh = true, Price = 1.5 });
+                break;
+            case "parse":
+                try { Version.Parse(words[1]); } catch (ArgumentException) { }
                 break;
             case "child":
                 var start = new ProcessStartInfo(Process.GetCurrentProcess().MainModule.FileName) { RedirectStandardOutput = true };

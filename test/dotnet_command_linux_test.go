@@ -1,0 +1,146 @@
+package test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// eachWaitingRuntime leaves out .NET Core 3.1, which has no reverse port.
+func eachWaitingRuntime(t *testing.T, test func(*runtimeWorld)) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		if w.version >= 5 {
+			test(w)
+		}
+	})
+}
+
+func (w *runtimeWorld) recording(flags string, lines ...string) []string {
+	return slices.Concat(strings.Fields(flags), []string{"--", w.host, w.assembly}, lines)
+}
+
+func TestCommandsRuntimesAreTracedFromTheirStart(t *testing.T) {
+	eachWaitingRuntime(t, func(w *runtimeWorld) {
+		r := w.etw(w.recording("watch --format json -p "+exceptions+" -p managed-actor -p Made-Late -p Managed-Actr",
+			"throw first", "child late second", "token 3", "named Made-Late")...)
+		all := w.happenings(r.out)
+		w.happened(all, "Exception/Start=first Exception/Start=second Token=3 Described")
+		w.wellNamed(all[0], "Actor.Fail Actor.Early Actor.Do Actor.Main")
+		w.wellNamed(all[1], "Actor.Fail Actor.Early Actor.Late Actor.Do Actor.Main")
+		w.expect(all[0].PID != all[1].PID && all[3].Fields["Fresh"] == true && all[3].Fields["Price"] == 1.5, "%#v", all)
+		w.expect(strings.Count(r.err, "warning") == 2 && strings.Contains(r.err, `is spelt "Managed-Actor"`) &&
+			strings.Contains(r.err, `"Managed-Actr"; nearest: Managed-Actor`), "%s", r.err)
+		w.expect(len(w.glob("etw-gate-*")) == 0, "the gate is left")
+	})
+}
+
+func TestCommandWithNoSpecLeavesRuntimesAlone(t *testing.T) {
+	w := newRuntimeWorld(t, 10)
+	r := w.etw(append([]string{"record", "-o", "t.etl", "--"}, w.script(`echo "[$DOTNET_DiagnosticPorts]"; "$@" enabled`)...)...)
+	w.expect(strings.HasPrefix(r.out, "[]\n") && strings.HasSuffix(r.out, "False\n"), "%s", r.out)
+}
+
+func TestRuntimesStartAfterTheSessionHasGone(t *testing.T) {
+	for _, end := range []string{"stopped", "exited", "killed"} {
+		t.Run(end, func(t *testing.T) {
+			w := newRuntimeWorld(t, 10)
+			w.must(syscall.Mkfifo(w.path("go"), 0o600))
+			script := `(read go <go; "$@" enabled) & echo ready; `
+			if end != "exited" {
+				script += "wait"
+			}
+			p := w.spawn(w.command("etw", append([]string{"record", "--name", "s", "-p", managed, "--"}, w.script(script)...)...))
+			p.line()
+			switch end {
+			case "stopped":
+				w.stop("s")
+			case "killed":
+				w.must(p.Process.Kill())
+			}
+			w.awaitEnd("s")
+			w.must(os.WriteFile(w.path("go"), []byte("\n"), 0))
+			output, _ := p.rest()
+			w.expect(strings.HasSuffix(output, "False\n"), "%q", output)
+			w.eventually("the gate has gone", func() bool { return len(w.glob("etw-gate-*")) == 0 })
+		})
+	}
+}
+
+func TestCrashOfRuntimeIsToldAndKeepsWhatCame(t *testing.T) {
+	eachWaitingRuntime(t, func(w *runtimeWorld) {
+		cmd := w.command("etw", w.recording("record --name s -o t.etl -p "+exceptions)...)
+		var said strings.Builder
+		cmd.Stderr = &said
+		p := w.spawn(cmd)
+		p.line()
+		p.do("late handled")
+		w.etw("flush", "s")
+		p.send("crash")
+		_, status := p.rest()
+		// Some versions end their stream first.
+		all := w.happeningsIn("t.etl")
+		w.expect(status == 134 && (len(all) == 2 || strings.Contains(said.String(), "ended abruptly")), "status %d, %v: %s", status, all, &said)
+		w.wellNamed(all[0], "Actor.Fail Actor.Early Actor.Late")
+	})
+}
+
+func TestLossIsExactWhenRuntimeExits(t *testing.T) {
+	eachWaitingRuntime(t, func(w *runtimeWorld) {
+		w.etw(w.recording("record -o t.etl --ring-size 128KB -p "+managed, "burst 300000")...)
+		got := w.read("t.etl")
+		w.expect(len(got.names)+int(got.lost) == 300000, "%d delivered and %v lost", len(got.names), got.causes)
+	})
+}
+
+func TestRecordingNettrace(t *testing.T) {
+	eachWaitingRuntime(t, func(w *runtimeWorld) {
+		r := w.etw(w.recording("record -o t.nettrace", "late it", "spin 100", "child throw other")...)
+		w.expect(strings.Contains(r.err, "is left out") && strings.Contains(r.err, "none lost"), "%s", r.err)
+		all := w.happeningsIn("-p", exceptions, "t.nettrace")
+		w.happened(all, "Exception/Start=it")
+		w.wellNamed(all[0], "Actor.Fail Actor.Early Actor.Late")
+		samples := w.happeningsIn("-p", "Microsoft-DotNETCore-SampleProfiler", "t.nettrace")
+		w.expect(slices.ContainsFunc(samples, func(h happening) bool { return strings.HasPrefix(h.calls("Actor.dll"), "Actor.Spin") }), "no sample is in Spin")
+	})
+}
+
+func TestNettraceOfRunningProcess(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		record := func(file string) *process {
+			cmd := w.command("/bin/sh", "-c", "exec etw record -p "+managed+" -o "+file+" --pid "+p.id()+" 2>&1")
+			recorder := w.spawn(cmd)
+			w.expect(strings.Contains(recorder.line(), "recording .NET process"), "it did not start")
+			p.do("token 7")
+			return recorder
+		}
+		recorder := record("whole.nettrace")
+		w.must(recorder.Process.Signal(os.Interrupt))
+		output, status := recorder.rest()
+		w.expect(status == 0 && !strings.Contains(output, "warning"), "status %d: %s", status, output)
+		w.happened(w.happeningsIn("-p", managed, "whole.nettrace"), "Token=7")
+		w.expect(len(w.happeningsIn("-p", clr+"Rundown", "whole.nettrace")) > 100, "it has no rundown")
+
+		recorder = record("cut.nettrace")
+		w.eventually("the file has the event", func() bool { return strings.Contains(w.try("etw", "dump", "cut.nettrace").out, "N=7") })
+		p.kill()
+		output, _ = recorder.rest()
+		w.expect(strings.Contains(output, "cut short"), "%s", output)
+		r := w.try("etw", "dump", "cut.nettrace")
+		w.expect(r.status == 3 && strings.Contains(r.out, "N=7"), "%+v", r)
+	})
+}
+
+func TestNettraceRefusesWhatItCannotHold(t *testing.T) {
+	w := newWorld(t)
+	p := w.actor()
+	w.fails(2, "--pid N or -- CMD", "record", "-o", "t.nettrace")
+	w.fails(2, "--mode", "record", "-o", "t.nettrace", "--pid", p.id(), "--mode", "buffering")
+	w.fails(2, "where", "record", "-o", "t.nettrace", "--pid", p.id(), "-p", managed+":::where=N==1")
+	w.fails(2, "only etw record", "start", "s", "-o", "t.nettrace", "-p", managed)
+	w.fails(1, "not .NET", "record", "-o", "t.nettrace", "--pid", p.id())
+	w.fails(125, "nothing was recorded", "record", "-o", "t.nettrace", "--", "actor", "note a")
+	w.expect(len(w.glob("t.*")) == 0, "a file is left")
+}

@@ -1,0 +1,196 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestExceptionsArriveLiveWithNamedStacks(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		chosen, other := w.managed(), w.managed()
+		chosen.do("throw before") // so some methods are there already, and some are not
+		w.start("s", "-p", strings.ToLower(clr)+":exception:error", "--pid", chosen.id(), "--realtime", "-o", "t.etl")
+		live := w.follow("s")
+		other.do("throw other")
+		chosen.do("collect", "each 1", "throw one")
+		w.wellNamed(live.happening(), "Actor.Fail Actor.Early Actor.Do Actor.Main")
+		chosen.do("late two")
+		w.wellNamed(live.happening(), "Actor.Fail Actor.Early Actor.Late Actor.Do Actor.Main")
+		stats := w.stop("s")
+
+		all := w.happeningsIn("t.etl")
+		w.happened(all, "Exception/Start=one Exception/Start=two")
+		w.expect(all[0].PID == chosen.pid() && all[0].TID == chosen.pid() && all[0].Fields["ExceptionType"] == "System.InvalidOperationException", "%+v", all[0])
+		w.expect(stats.EventsWritten == 2 && len(stats.Warnings)+len(stats.Unmatched) == 0, "%+v", stats)
+		w.conforms("t.etl")
+	})
+}
+
+func TestFlightRecorderNamesStacksOfKilledRuntime(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		w.start("s", "-p", exceptions, "--pid", p.id(), "--mode", "buffering", "-o", "t.etl")
+		p.do("late last", "parse 1")
+		w.expect(len(w.happeningsIn("--session", "s")) == 2, "a snapshot did not wait for the runtime")
+		p.kill()
+		stats := w.stop("s")
+		w.expect(len(stats.Warnings) == 1 && strings.Contains(stats.Warnings[0], "ended abruptly"), "%q", stats.Warnings)
+
+		all := w.happeningsIn("t.etl")
+		w.wellNamed(all[0], "Actor.Fail Actor.Early Actor.Late Actor.Do Actor.Main")
+		if w.version >= 5 { // precompiled, and first called after the rundown
+			w.wellNamed(all[1], "Actor.Do Actor.Main")
+			w.expect(strings.Contains(all[1].calls("System.Private.CoreLib.dll"), "System.Version.Parse"), "%v", all[1].Stack)
+		}
+	})
+}
+
+func TestGoAndDotnetKeepCausalOrder(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		inGo, inDotnet := w.actor(), w.managed()
+		w.start("s", "-p", "Test-Actor", "-p", managed, "--pid", inGo.id(), "--pid", inDotnet.id(), "--realtime", "-o", "t.etl")
+		live := w.follow("s")
+		var want []string
+		for i := range 200 {
+			inGo.do(fmt.Sprint("note ", i))
+			inDotnet.do(fmt.Sprint("token ", i))
+			want = append(want, fmt.Sprint("Note=", i), fmt.Sprint("Token=", i))
+		}
+		w.expect(w.stats("s").Processes == 2, "%+v", w.stats("s"))
+		w.stop("s")
+		w.happened(w.happeningsIn("t.etl"), strings.Join(want, " "))
+		output, _ := live.rest()
+		w.happened(w.happenings(output), strings.Join(want, " "))
+		w.conforms("t.etl")
+	})
+}
+
+func TestEventSourceObeysSpecsAndChanges(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		w.start("s", "-p", managed, "--pid", p.id(), "-o", "t.etl", "--stop-on", managed+":::where=N==99")
+		p.do("each 1")
+		for i, spec := range []string{":2", "::warning", ":::all=3", ":::id=2+3", ":::event=tok*", `:::where=Item=="tea"`, ":::exe=other", ":::exe=Actor,id=1,stack,sid"} {
+			w.etw("update", "s", "-p", managed+spec)
+			p.do(fmt.Sprint("each ", i+2))
+		}
+		w.etw("pause", "s")
+		w.expect(p.do("each 10", "enabled") == "False", "a paused session left its source enabled")
+		w.etw("resume", "s")
+		p.do("each 11", "token 99", "each 12")
+		w.awaitEnd("s")
+
+		all := w.happeningsIn("t.etl")
+		w.happened(all, "Token=1 Order=1 Detail=1 Token=2 Detail=2 Order=3 Token=4 Detail=4 Order=5 Detail=5 Token=6 Order=7 Token=9 Token=11 Token=99")
+		w.expect(all[0].Stack == nil && all[0].SID == "" && all[1].Fields["Item"] == "tea", "%+v", all[:2])
+		w.expect(all[12].SID == fmt.Sprint("S-1-22-1-", os.Geteuid()) && strings.HasSuffix(all[12].calls("Actor.dll"), "Actor.Do Actor.Main"), "%#v", all[12])
+	})
+}
+
+func TestUpdateNeitherDropsNorRepeats(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		w.start("s", "-p", managed, "--pid", p.id(), "-o", "t.etl")
+		update := w.spawn(w.command("etw", "update", "s", "-p", managed+":::arg.Greeting=a;b=c"))
+		var want []string
+		for len(want) == 0 || p.do("greeting") != "a;b=c" {
+			p.do(fmt.Sprint("token ", len(want)))
+			want = append(want, fmt.Sprint("Token=", len(want)))
+		}
+		update.rest()
+		p.do("token -1")
+		w.stop("s")
+		w.happened(w.happeningsIn("t.etl"), strings.Join(want, " ")+" Token=-1")
+	})
+}
+
+func TestRuntimeLossIsExact(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		const written = 200000
+		p := w.managed()
+		host := w.start("s", "-p", managed, "--pid", p.id(), "--ring-size", "128KB", "-o", "t.etl")
+		w.signal(host, syscall.SIGSTOP)
+		p.do(fmt.Sprint("burst ", written))
+		w.signal(host, syscall.SIGCONT)
+		stats, got := w.stop("s"), w.read("t.etl")
+		w.expect(len(got.names)+int(got.lost) == written && got.causes["runtime_full"] > 0 && stats.EventsWritten == written,
+			"%d delivered and %v lost; %+v", len(got.names), got.causes, stats)
+	})
+}
+
+func TestUsualKeywordsForceNoCollection(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		w.start("s", "-p", "{e13c0d23-ccbc-4e12-931b-d9cc2eee27e4}", "--pid", p.id(), "-o", "t.etl")
+		w.expect(p.do("collections") == "0", "enabling forced a collection")
+		p.do("collect", "throw it")
+		w.stop("s")
+		all := fmt.Sprint(w.happeningsIn("t.etl"))
+		for _, wanted := range []string{"GC/Start", "Exception/Start=it", "Method/LoadVerbose"} {
+			w.expect(strings.Contains(all, wanted), "no %s in %s", wanted, all)
+		}
+		w.expect(!strings.Contains(all, "GC/Bulk") && !strings.Contains(all, "R2RGetEntryPoint"), "%s", all)
+	})
+}
+
+func TestStoppedRuntimeHoldsUpNoSession(t *testing.T) {
+	t.Parallel()
+	w := newRuntimeWorld(t, 10)
+	p := w.managed()
+	w.signal(p.pid(), syscall.SIGSTOP)
+	w.start("s", "-p", managed, "--pid", p.id(), "-o", "t.etl")
+	w.expect(strings.Contains(fmt.Sprint(w.stats("s").Warnings), "no answer in time"), "%+v", w.stats("s"))
+	w.signal(p.pid(), syscall.SIGCONT)
+	w.eventually("it is traced after all", func() bool { return w.stats("s").Processes == 1 })
+	p.do("token 1")
+	w.stop("s")
+	w.happened(w.happeningsIn("t.etl"), "Token=1")
+}
+
+func TestSessionsLeaveOtherRuntimesAlone(t *testing.T) {
+	w := newRuntimeWorld(t, 10)
+	p := w.spawn(w.unshared("", w.script(`
+		mkfifo in out; "$@" <in >out & exec 3>in 4<out; read pid <&4
+		for spec in Test-Actor '*' 'Test-*' 'managed-*' `+strings.ToUpper(managed)+` Managed-Actr; do
+			etw start s -p "$spec" --realtime 2>/dev/null; etw sessions s --json | tr -d '\n'; echo; etw stop s >/dev/null 2>&1
+		done`)...))
+	for _, want := range []string{`"processes": 0`, `"processes": 0`, `"processes": 0`, `"processes": 1`, `is spelt \"Managed-Actor\"`, "nearest: Managed-Actor"} {
+		line := p.line()
+		w.expect(strings.Contains(line, want), "no %s in %s", want, line)
+	}
+}
+
+func TestRuntimesAreFoundInContainersAsTheyStart(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		w.must(os.Mkdir(w.path("private"), 0o700))
+		container := w.spawn(w.unshared("--time --monotonic 5000 --boottime 7000",
+			w.script(`mount -t tmpfs none private; read go; TMPDIR=$PWD/private exec "$@"`)...))
+		inGo := w.actor()
+		w.start("s", "-p", "Test-Actor", "-p", exceptions, "--pid", container.id(), "--pid", inGo.id(), "-o", "t.etl")
+		w.expect(container.do("go") == "1", "it is not process 1")
+		w.eventually("it is traced", func() bool {
+			container.do("throw early")
+			return w.stats("s").EventsDelivered > 0
+		})
+		inGo.do("note before")
+		container.do("late inside")
+		inGo.do("note after")
+		w.stop("s")
+
+		all := slices.DeleteFunc(w.happeningsIn("t.etl"), func(h happening) bool { return strings.HasSuffix(h.String(), "early") })
+		w.happened(all, "Note=before Exception/Start=inside Note=after")
+		w.wellNamed(all[1], "Actor.Fail Actor.Early Actor.Late")
+		var listed []struct {
+			PID           int
+			ContainerPID  int `json:"container_pid"`
+			Name, Version string
+		}
+		w.decode(w.etw("dotnet", "ps", "--json", "--pid", fmt.Sprint(all[1].PID)).out, &listed)
+		w.expect(len(listed) == 1 && listed[0].ContainerPID == 1 && listed[0].Name == "Actor" && all[1].TID == all[1].PID &&
+			strings.HasPrefix(listed[0].Version, fmt.Sprint(w.version, ".")), "%+v for %#v", listed, all[1])
+	})
+}
