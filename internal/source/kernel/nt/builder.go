@@ -67,7 +67,9 @@ func (f fields) zeros(count int) fields   { return append(f, make([]byte, count)
 // MaxText is where a path or a command line is cut, in bytes.
 const MaxText = 8 << 10
 
-func (f fields) wide(text string) fields { return wintype.AppendUTF16(f, text[:min(len(text), MaxText)]) }
+func (f fields) wide(text string) fields {
+	return wintype.AppendUTF16(f, text[:min(len(text), MaxText)])
+}
 
 // StackWalk gives a stack, innermost first, to the record with the builder's stamp.
 func (b *Builder) StackWalk(pid, tid uint32, frames []uint64) []byte {

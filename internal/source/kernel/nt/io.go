@@ -4,8 +4,6 @@ import "net/netip"
 
 // The operations on a file.
 const (
-	FileName    Op = 0
-	FileRundown Op = 36
 	FileClose   Op = 66
 	FileRead    Op = 67
 	FileWrite   Op = 68
@@ -22,9 +20,9 @@ func (b *Builder) beginIO(op Op, io IO) fields {
 	return b.begin(fileIo, op, 3).u64(io.Irp).u64(io.File).u64(io.File)
 }
 
-// Name gives a file's number its path; op is FileName or FileRundown.
-func (b *Builder) Name(op Op, file uint64, path string) []byte {
-	return b.end(b.beginBare(fileIo, op, 2).u64(file).wide(path))
+// Name gives a file's number its path.
+func (b *Builder) Name(file uint64, path string) []byte {
+	return b.end(b.beginBare(fileIo, 0, 2).u64(file).wide(path))
 }
 
 // Create begins the opening of a file.

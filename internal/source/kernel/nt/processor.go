@@ -14,10 +14,14 @@ func (b *Builder) CollectionStart(interval time.Duration) []byte {
 }
 
 // SysCallEnter has the call's number where Windows has its address.
-func (b *Builder) SysCallEnter(number uint64) []byte { return b.end(b.begin(perfInfo, 51, 2).u64(number)) }
+func (b *Builder) SysCallEnter(number uint64) []byte {
+	return b.end(b.begin(perfInfo, 51, 2).u64(number))
+}
 
 // SysCallExit takes an NTSTATUS.
-func (b *Builder) SysCallExit(status uint32) []byte { return b.end(b.begin(perfInfo, 52, 2).u32(status)) }
+func (b *Builder) SysCallExit(status uint32) []byte {
+	return b.end(b.begin(perfInfo, 52, 2).u32(status))
+}
 
 // ISR ends an interrupt's handler.
 func (b *Builder) ISR(began int64, result byte, vector uint16) []byte {

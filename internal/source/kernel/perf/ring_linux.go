@@ -41,8 +41,10 @@ func NewRing(cpu, size, wakeAt int) (*Ring, error) {
 // Descriptor is for poll.
 func (r *Ring) Descriptor() int { return int(r.owner) }
 
-// Empty reports whether there is nothing to read.
-func (r *Ring) Empty() bool { return atomic.LoadUint64(&r.control.Data_head) == r.control.Data_tail }
+// Unread is how many bytes there are to read.
+func (r *Ring) Unread() int {
+	return int(atomic.LoadUint64(&r.control.Data_head) - r.control.Data_tail)
+}
 
 // Read moves as many whole records to the end of dst as its capacity takes.
 func (r *Ring) Read(dst []byte) []byte {

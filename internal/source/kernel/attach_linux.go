@@ -1,0 +1,122 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/source/kernel/perf"
+)
+
+// An attachment opens probes for everything in the scope.
+type attachment struct {
+	*Source
+	change *change
+	probes []*probe
+	short  []shortfall
+}
+
+func (a *attachment) attach(first bool) (err error) {
+	r := a.reach
+	if len(a.probes) == 0 {
+		a.portray(r.members)
+		return nil
+	}
+	if err = a.open(perf.Everyone, true); err == nil && r.whole != nil {
+		err = a.open(*r.whole, false)
+	}
+	if err == nil && r.starter != 0 {
+		if err = a.open(perf.Target{ID: r.starter, OnExec: true}, false); first {
+			return err
+		}
+	}
+	// A thread that starts meanwhile inherits what its parent had by then, which may not be
+	// all. So it gets its own events too, and the translator drops what comes twice.
+	const maxPasses = 4
+	attached := map[int]bool{}
+	for pass, more := 0, r.whole == nil; more && pass < maxPasses; pass++ {
+		more = false
+		for _, pid := range r.members() {
+			for _, tid := range listThreads(pid) {
+				if err == nil && !attached[tid] {
+					attached[tid], more, a.change.repeats = true, true, pass > 0
+					err = a.open(perf.Target{ID: tid}, false)
+				}
+			}
+		}
+	}
+	if err == nil && a.opened[tracking.probeKey] == nil && len(a.short) > 0 {
+		err = fmt.Errorf("the kernel will not trace that: %w", a.short[0].why)
+	}
+	a.portray(r.members)
+	return err
+}
+
+func (a *attachment) portray(members func() []int) {
+	f := a.change.plan.flags
+	if f == 0 && len(a.change.plan.points) == 0 {
+		return
+	}
+	if a.reach.everyone() {
+		a.change.portraits = append(a.change.portraits, portrayKernel(f))
+	}
+	for _, pid := range members() {
+		if p, ok := portrayWhole(pid, f); ok {
+			a.change.portraits = append(a.change.portraits, p)
+		}
+	}
+}
+
+// open opens the probes that are wide, or the others. Only running out of descriptors is an error.
+func (a *attachment) open(target perf.Target, wide bool) error {
+	for _, p := range a.probes {
+		if p.wide != wide {
+			continue
+		}
+		for _, ring := range a.pump.ringsFor(p.Tasks) {
+			e, id, err := ring.Open(&p.Attr, target)
+			switch {
+			case err == nil:
+				a.opened[p.probeKey], a.change.probes[id] = append(a.opened[p.probeKey], e), p
+			case errors.Is(err, unix.ESRCH):
+				return nil
+			case errors.Is(err, unix.EMFILE):
+				return errors.New("the kernel's events need a descriptor for each kind, thread and processor, and ulimit -n is too low; raise it, or trace a cgroup")
+			case p == tracking && errors.Is(err, fs.ErrPermission):
+				a.short = append(a.short, shortfall{fmt.Sprint("thread ", target.ID), errors.New("only root may trace another user's or a privileged process")})
+				return nil
+			default:
+				a.short = append(a.short, shortfall{p.label, fmt.Errorf("the kernel refuses (%w)", err)})
+			}
+		}
+	}
+	return nil
+}
+
+// explain makes one sentence for each reason.
+func explain(short []shortfall) (warnings []error) {
+	var reasons []string
+	labels := map[string][]string{}
+	for _, s := range short {
+		why := s.why.Error()
+		if labels[why] == nil {
+			reasons = append(reasons, why)
+		}
+		if !slices.Contains(labels[why], s.label) {
+			labels[why] = append(labels[why], s.label)
+		}
+	}
+	for _, why := range reasons {
+		const most = 12
+		list := labels[why]
+		if len(list) > most {
+			list = append(list[:most], fmt.Sprint(len(list)-most, " more"))
+		}
+		warnings = append(warnings, fmt.Errorf("left out %s: %s", strings.Join(list, ", "), why))
+	}
+	return warnings
+}

@@ -1,0 +1,239 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/source/kernel/nt"
+	"github.com/etw/etw/internal/source/kernel/perf"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
+)
+
+// Files, sockets and memory are followed through system calls: Linux has no tracepoints
+// for them that all file systems and all kernels share.
+
+// A callKind is a system call that matters. Its places of arguments count from 1; 0 is none.
+type callKind struct {
+	name  string
+	flags flags // that need it
+	enter func(*translator, *thread)
+	exit  func(t *translator, th *thread, result uint64) // if it succeeded
+
+	// For one with a path: enter waits for that.
+	path                 bool
+	directory, openFlags int
+
+	from, to, size, offset int // descriptors that it reads and writes
+	messageFlags           int
+	countsMessages         bool
+}
+
+// A call is the one that a thread is in.
+type call struct {
+	kind  *callKind // or nil
+	args  [6]uint64
+	path  string
+	begun bool // enter has run
+	files [2]*file
+	irps  [2]uint64 // of the operations that it has begun
+}
+
+func (c *call) arg(place int) uint64 {
+	if place == 0 {
+		return 0
+	}
+	return c.args[place-1]
+}
+
+const descriptors = fileIO | networkTrace
+
+func opening(name string, directory, flags int) *callKind {
+	return &callKind{name: name, flags: fileIO, enter: (*translator).enterOpen, exit: (*translator).exitOpen, path: true, directory: directory, openFlags: flags}
+}
+
+func onPath(name string, directory int, enter func(*translator, *thread)) *callKind {
+	return &callKind{name: name, flags: fileIO, enter: enter, path: true, directory: directory}
+}
+
+func moving(f flags, k callKind) *callKind {
+	k.flags, k.enter, k.exit = f, (*translator).enterTransfer, (*translator).exitTransfer
+	return &k
+}
+
+var callKinds = func() map[uint64]*callKind {
+	type t = translator
+	kinds := map[uint64]*callKind{
+		unix.SYS_OPENAT: opening("openat", 1, 3), unix.SYS_OPENAT2: opening("openat2", 1, 0),
+		unix.SYS_UNLINKAT: onPath("unlinkat", 1, (*t).enterDelete),
+		unix.SYS_RENAMEAT: onPath("renameat", 1, (*t).enterRename), unix.SYS_RENAMEAT2: onPath("renameat2", 1, (*t).enterRename),
+		unix.SYS_CHDIR:  {name: "chdir", flags: fileIO, path: true, exit: (*t).exitChdir},
+		unix.SYS_FCHDIR: {flags: fileIO, exit: (*t).exitFchdir},
+
+		unix.SYS_READ: moving(descriptors, callKind{from: 1, size: 3}), unix.SYS_WRITE: moving(descriptors, callKind{to: 1, size: 3}),
+		unix.SYS_READV: moving(descriptors, callKind{from: 1}), unix.SYS_WRITEV: moving(descriptors, callKind{to: 1}),
+		unix.SYS_PREAD64:  moving(fileIO, callKind{from: 1, size: 3, offset: 4}),
+		unix.SYS_PWRITE64: moving(fileIO, callKind{to: 1, size: 3, offset: 4}),
+		unix.SYS_PREADV:   moving(fileIO, callKind{from: 1, offset: 4}), unix.SYS_PWRITEV: moving(fileIO, callKind{to: 1, offset: 4}),
+		unix.SYS_PREADV2: moving(fileIO, callKind{from: 1, offset: 4}), unix.SYS_PWRITEV2: moving(fileIO, callKind{to: 1, offset: 4}),
+		unix.SYS_SENDFILE:        moving(descriptors, callKind{from: 2, to: 1, size: 4}),
+		unix.SYS_SPLICE:          moving(descriptors, callKind{from: 1, to: 3, size: 5}),
+		unix.SYS_COPY_FILE_RANGE: moving(fileIO, callKind{from: 1, to: 3, size: 5}),
+		unix.SYS_RECVFROM:        moving(networkTrace, callKind{from: 1, messageFlags: 4}), unix.SYS_SENDTO: moving(networkTrace, callKind{to: 1}),
+		unix.SYS_RECVMSG: moving(networkTrace, callKind{from: 1, messageFlags: 3}), unix.SYS_SENDMSG: moving(networkTrace, callKind{to: 1}),
+		unix.SYS_RECVMMSG: moving(networkTrace, callKind{from: 1, messageFlags: 4, countsMessages: true}),
+		unix.SYS_SENDMMSG: moving(networkTrace, callKind{to: 1, countsMessages: true}),
+
+		unix.SYS_FSYNC: {flags: fileIO, enter: (*t).enterFlush}, unix.SYS_FDATASYNC: {flags: fileIO, enter: (*t).enterFlush},
+		unix.SYS_FTRUNCATE: {flags: fileIO, enter: (*t).enterTruncate}, unix.SYS_GETDENTS64: {flags: fileIO, enter: (*t).enterList},
+		unix.SYS_LSEEK: {flags: fileIO, exit: (*t).exitSeek},
+
+		unix.SYS_CLOSE: {flags: descriptors, enter: (*t).enterClose}, unix.SYS_CLOSE_RANGE: {flags: descriptors, exit: (*t).exitCloseRange},
+		unix.SYS_DUP: {flags: descriptors, exit: (*t).exitDup}, unix.SYS_DUP3: {flags: descriptors, exit: (*t).exitDup, openFlags: 3},
+		unix.SYS_FCNTL: {flags: descriptors, exit: (*t).exitFcntl},
+
+		unix.SYS_SOCKET: {flags: networkTrace, exit: (*t).exitSocket}, unix.SYS_CONNECT: {flags: networkTrace, enter: (*t).enterOnSocket},
+		unix.SYS_SHUTDOWN: {flags: networkTrace, enter: (*t).enterOnSocket},
+		unix.SYS_ACCEPT:   {flags: networkTrace, exit: (*t).exitAccept}, unix.SYS_ACCEPT4: {flags: networkTrace, exit: (*t).exitAccept, openFlags: 4},
+
+		unix.SYS_MMAP: {flags: virtAlloc, exit: (*t).exitMap}, unix.SYS_MUNMAP: {flags: virtAlloc, exit: (*t).exitUnmap},
+		unix.SYS_MREMAP: {flags: virtAlloc, exit: (*t).exitRemap}, unix.SYS_BRK: {flags: virtAlloc, exit: (*t).exitBreak},
+	}
+	maps.Copy(kinds, olderCalls())
+	return kinds
+}()
+
+func (p *planner) planCalls() {
+	const enter, exit = "raw_syscalls/sys_enter", "raw_syscalls/sys_exit"
+	if p.flags&sysCall != 0 {
+		p.tracepoint(sysCall.String(), enter, p.layout(walkCallEnter), func(f *tracefs.Format) handler {
+			id := f.Field("id")
+			return func(t *translator, th *thread) {
+				t.emit(sysCall, walkCallEnter, th, t.nt.SysCallEnter(id.Uint(t.sample.Raw)))
+			}
+		})
+		p.tracepoint(sysCall.String(), exit, p.layout(walkCallExit), func(f *tracefs.Format) handler {
+			result := f.Field("ret")
+			return func(t *translator, th *thread) {
+				t.emit(sysCall, walkCallExit, th, t.nt.SysCallExit(nt.Status(int64(result.Uint(t.sample.Raw)))))
+			}
+		})
+	}
+
+	wanted := p.flags & (descriptors | virtAlloc)
+	if wanted == 0 {
+		return
+	}
+	var tests []string
+	for _, number := range slices.Sorted(maps.Keys(callKinds)) {
+		if callKinds[number].flags&wanted != 0 {
+			tests = append(tests, fmt.Sprint("id == ", number))
+		}
+	}
+	entering, added := p.tracepoint(wanted.String(), enter, perf.ABI|p.layout(walkFile), bindEnter)
+	leaving, _ := p.tracepoint(wanted.String(), exit, p.layout(walkOpEnd|walkAlloc|walkFree|walkSend|walkReceive), bindExit)
+	entering.Filter = strings.Join(tests, " || ")
+	if leaving.Filter = entering.Filter; added && wanted&fileIO != 0 {
+		p.planPaths()
+	}
+}
+
+func bindEnter(f *tracefs.Format) handler {
+	id, args := f.Field("id"), f.Field("args")
+	return func(t *translator, th *thread) {
+		c, kind, values := &th.call, callKinds[id.Uint(t.sample.Raw)], args.Bytes(t.sample.Raw)
+		early := ""
+		if c.kind == nil {
+			early = c.path
+		}
+		// A 32-bit program numbers its calls otherwise.
+		if t.abandonCall(th); kind == nil || !th.traced || t.sample.Compat || len(values) < 8*len(c.args) {
+			return
+		}
+		c.kind = kind
+		for i := range c.args {
+			c.args[i] = le.Uint64(values[8*i:])
+		}
+		if !kind.path || early != "" {
+			t.beginCall(th, early)
+		}
+	}
+}
+
+func (t *translator) beginCall(th *thread, path string) {
+	c := &th.call
+	if c.begun, c.path = true, path; c.kind.path {
+		c.path = t.resolve(th, path)
+	}
+	if c.kind.enter != nil {
+		c.kind.enter(t, th)
+	}
+}
+
+func bindExit(f *tracefs.Format) handler {
+	id, field := f.Field("id"), f.Field("ret")
+	return func(t *translator, th *thread) {
+		c, result := &th.call, int64(field.Uint(t.sample.Raw))
+		if c.kind != nil && c.kind == callKinds[id.Uint(t.sample.Raw)] {
+			if !c.begun {
+				t.beginCall(th, "")
+			}
+			if c.kind.exit != nil && !nt.Failed(result) {
+				c.kind.exit(t, th, uint64(result))
+			}
+			t.endOperations(th, result)
+		}
+		t.abandonCall(th)
+	}
+}
+
+// abandonCall lets go of all that the thread's call holds.
+func (t *translator) abandonCall(th *thread) {
+	for _, f := range th.call.files {
+		t.release(f)
+	}
+	th.call = call{}
+}
+
+var errNoPaths = errors.New("this kernel has neither paths in its tracepoints nor kprobes")
+
+// planPaths takes them from the tracepoints of the calls, where those have them.
+func (p *planner) planPaths() {
+	label, layout := "the names of files that are open only briefly", p.layout(walkCreate|walkDelete|walkRename)
+	if f, err := p.tracing.format("syscalls", "sys_enter_openat"); err == nil && pathField(f).Size != 0 {
+		for _, kind := range callKinds {
+			if kind.path {
+				p.tracepoint(label, "syscalls/sys_enter_"+kind.name, layout, bindPath)
+			}
+		}
+	} else if _, err := p.tracing.pathProbe(); err == nil {
+		p.tracepoint(label, pathSystem+"/"+pathEvent, layout, bindPath)
+	} else {
+		p.short = append(p.short, shortfall{label, errNoPaths})
+	}
+}
+
+func pathField(f *tracefs.Format) tracefs.Field {
+	if at := slices.IndexFunc(f.Fields, func(field tracefs.Field) bool { return field.Array && field.Type == "char" }); at >= 0 {
+		return f.Fields[at]
+	}
+	return tracefs.Field{}
+}
+
+func bindPath(f *tracefs.Format) handler {
+	// A call's own tracepoint fires before or after the general one; the kprobe, within any call.
+	field, mayLead := pathField(f), f.System != pathSystem
+	return func(t *translator, th *thread) {
+		switch c := &th.call; {
+		case !th.traced:
+		case c.kind != nil && !c.begun:
+			t.beginCall(th, string(field.Text(t.sample.Raw)))
+		case c.kind == nil && mayLead:
+			c.path = string(field.Text(t.sample.Raw))
+		}
+	}
+}

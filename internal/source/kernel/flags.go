@@ -1,0 +1,169 @@
+// Package kernel is the session's source for what Linux does, taken from perf events.
+//
+// One provider, the logger, has xperf's kernel flags for its keywords and writes the NT
+// kernel's own records. Each system of tracepoints is a provider too.
+package kernel
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
+)
+
+// The logger's name, and those that Windows has for it and for its session.
+const (
+	Logger        = tracefs.Prefix + "logger"
+	windowsLogger = "Windows Kernel Trace"
+	SessionName   = "NT Kernel Logger"
+)
+
+var loggerGUID = etw.GUID{0xad, 0x4a, 0x81, 0x9e, 0x04, 0x32, 0xd2, 0x11, 0x9a, 0x82, 0x00, 0x60, 0x08, 0xa8, 0x69, 0x39}
+
+func isLoggerGUID(text string) bool {
+	guid, err := etw.ParseGUID(text)
+	return err == nil && guid == loggerGUID
+}
+
+// IsLogger reports whether a spec's provider is the logger.
+func IsLogger(provider string) bool {
+	return strings.EqualFold(provider, Logger) || strings.EqualFold(provider, windowsLogger) || isLoggerGUID(provider)
+}
+
+// Provides reports whether a spec's provider is the logger or tracepoints. A pattern
+// must spell out the prefix, so that * alone takes neither.
+func Provides(provider string) bool {
+	return IsLogger(provider) || strings.HasPrefix(strings.ToLower(provider), tracefs.Prefix)
+}
+
+// CanonicalName gives the kernel's session its name in place of its GUID.
+func CanonicalName(session string) string {
+	if isLoggerGUID(session) {
+		return SessionName
+	}
+	return session
+}
+
+// The logger's arguments.
+const (
+	stackwalkArg = "stackwalk"
+	rateArg      = "rate"
+)
+
+// LoggerSpec turns what -k, --stackwalk and --sample-rate say into a spec.
+func LoggerSpec(flags, stackwalk string, rate int) etw.Spec {
+	spec := etw.Spec{Provider: Logger, KeywordNames: splitList(flags), Args: map[string]string{}}
+	if stackwalk != "" {
+		spec.Args[stackwalkArg] = strings.Join(splitList(stackwalk), "+")
+	}
+	if rate != 0 {
+		spec.Args[rateArg] = strconv.Itoa(rate)
+	}
+	return spec
+}
+
+func splitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == '+' || r == ',' || r == ' ' })
+}
+
+// flags have the values of Windows' EnableFlags.
+type flags uint32
+
+const (
+	procThread   flags = 0x1
+	loader       flags = 0x4
+	cswitch      flags = 0x10
+	dpc          flags = 0x20
+	interrupt    flags = 0x40
+	sysCall      flags = 0x80
+	diskIO       flags = 0x100
+	fileName     flags = 0x200 // names always come with FILE_IO
+	diskIOInit   flags = 0x400
+	dispatcher   flags = 0x800
+	allFaults    flags = 0x1000
+	hardFaults   flags = 0x2000
+	virtAlloc    flags = 0x4000
+	networkTrace flags = 0x10000
+	profile      flags = 0x1000000
+	fileIO       flags = 0x2000000
+
+	threadHalf, fileIOInit flags = 0x2, 0x4000000 // halves of procThread and fileIO
+)
+
+var flagNames = map[string]flags{
+	"PROC_THREAD": procThread, "LOADER": loader, "PROFILE": profile, "CSWITCH": cswitch, "DISPATCHER": dispatcher,
+	"SYSCALL": sysCall, "DISK_IO": diskIO, "DISK_IO_INIT": diskIOInit, "FILE_IO": fileIO, "FILENAME": fileName,
+	"HARD_FAULTS": hardFaults, "ALL_FAULTS": allFaults, "NETWORKTRACE": networkTrace, "VIRT_ALLOC": virtAlloc,
+	"INTERRUPT": interrupt, "DPC": dpc,
+}
+
+const (
+	basic    = procThread | loader
+	basicIO  = basic | diskIO | hardFaults
+	diagnose = basicIO | dpc | interrupt | cswitch
+)
+
+// otherNames are xperf's groups, less what Linux lacks, and logman's words.
+var otherNames = map[string]flags{
+	"SYSPROF": basic | profile, "NETWORK": basic | networkTrace, "BASE": basicIO | profile, "LATENCY": diagnose | profile,
+	"DIAGEASY": diagnose, "DIAG": diagnose, "FILEIO": basicIO | fileIO, "IOTRACE": basicIO | cswitch,
+	"FILE_IO_INIT": fileIO, "COMPACT_CSWITCH": cswitch,
+
+	"PROCESS": procThread, "THREAD": procThread, "IMG": loader, "ISR": interrupt, "DISK": diskIO, "FILE": fileName,
+	"DISKINIT": diskIOInit, "PF": allFaults, "HF": hardFaults, "VIRTALLOC": virtAlloc, "NET": networkTrace, "FILEIOCOMPLETION": fileIO,
+}
+
+var windowsOnly = strings.Fields(`ALPC CC CLOCKINT COMPACT_MEMORY CONTMEMGEN CPU_CONFIG DBGPRINT DEBUG_EVENTS DPC_QUEUE DRIVERS
+	FLT_FASTIO FLT_IO FLT_IO_FAILURE FLT_IO_INIT FOOTPRINT HAL_CLOCK HIBER_RUNDOWN IDEAL_PROC IDLE_STATES IPI JOB KE_CLOCK KQUEUE
+	MEMINFO MEMINFO_WS MEMORY OB_HANDLE OB_OBJECT OPTICAL_IO OPTICAL_IO_INIT PERF_COUNTER PMC_PROFILE POOL POWER PRIORITY REFSET
+	REG_HIVE REGISTRY RESIDENTSET REFERENCESET SESSION SPINLOCK SPLIT_IO TIMER VAMAP WDF_DPC WDF_INTERRUPT`)
+
+func (f flags) String() string {
+	var names []string
+	for name, flag := range flagNames {
+		if f&flag != 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, ", ")
+}
+
+func parseFlags(spec *etw.Spec) (flags, error) {
+	mask := uint64(spec.Keywords)
+	for _, name := range spec.KeywordNames {
+		upper := strings.ToUpper(name)
+		named := uint64(flagNames[upper] | otherNames[upper])
+		if slices.Contains(windowsOnly, upper) {
+			return 0, fmt.Errorf("the kernel flag %s has no meaning on Linux", upper)
+		}
+		if named == 0 {
+			var err error
+			if named, err = strconv.ParseUint(strings.TrimPrefix(upper, "0X"), 16, 64); err != nil {
+				return 0, fmt.Errorf("%q is not a kernel flag; they are %v, and xperf's groups", name, ^flags(0))
+			}
+		}
+		mask |= named
+	}
+	if mask == 0 {
+		return basic, nil
+	}
+	f := flags(mask) &^ (threadHalf | fileIOInit)
+	for half, whole := range map[flags]flags{threadHalf: procThread, fileIOInit: fileIO, diskIOInit: diskIO} {
+		if flags(mask)&half != 0 {
+			f |= whole
+		}
+	}
+	known := threadHalf | fileIOInit
+	for flag := range maps.Values(flagNames) {
+		known |= flag
+	}
+	if rest := mask &^ uint64(known); rest != 0 {
+		return 0, fmt.Errorf("the kernel flags %#x have no meaning on Linux", rest)
+	}
+	return f, nil
+}

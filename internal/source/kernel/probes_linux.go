@@ -1,0 +1,132 @@
+package kernel
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/source/kernel/perf"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
+)
+
+// A probe is a kind of perf event, and what makes records of its samples.
+type probe struct {
+	probeKey
+	label  string // what is left out without it
+	handle handler
+
+	// Of a tracepoint.
+	flags, pid tracefs.Field // the common ones
+	woken      tracefs.Field // the thread that also gets its samples, if it is traced
+}
+
+// A handler takes the translator's current sample, from that thread.
+type handler func(*translator, *thread)
+
+// A probeKey is the same for probes that can stand in for each other.
+type probeKey struct {
+	perf.Attr
+	purpose string
+	// It takes the whole machine's samples, as the work of a thread ends in an interrupt,
+	// whatever runs then. Its handler keeps only what is of a traced thread.
+	wide bool
+}
+
+// A shortfall is something that was left out.
+type shortfall struct {
+	label string
+	why   error
+}
+
+// A planner lists the probes for a plan.
+type planner struct {
+	*plan
+	tracing  *tracing
+	userOnly bool // the kernel allows no more
+	everyone bool // the scope is the whole machine
+
+	probes []*probe
+	short  []shortfall
+}
+
+var errUserOnly = errors.New("that takes root, or kernel.perf_event_paranoid at 1 or less")
+
+func (p *planner) planAll() {
+	if p.flags&profile != 0 {
+		p.counter(profile, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(p.interval()), walkProfile, (*translator).sampled)
+		if p.userOnly {
+			p.short = append(p.short, shortfall{"the samples and frames in the kernel", errUserOnly})
+		}
+	}
+	if p.flags&allFaults != 0 {
+		p.counter(allFaults, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, walkSoftFault, (*translator).softFault)
+	}
+	if faults := p.flags & (allFaults | hardFaults); faults != 0 {
+		p.counter(faults, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1, walkHardFault|walkMajorFault, (*translator).hardFault)
+	}
+	p.planScheduler()
+	p.planInterrupts()
+	p.planCalls()
+	p.planDisks()
+	p.planSockets()
+	for _, provider := range p.pointsLeftOut {
+		p.short = append(p.short, shortfall{provider, p.tracing.err})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.points)) {
+		p.planPoint(name)
+	}
+}
+
+func (p *plan) interval() time.Duration { return time.Second / time.Duration(p.rate) }
+
+func (p *planner) layout(w walks) perf.Layout {
+	if p.walks&w != 0 {
+		return perf.Stack
+	}
+	return 0
+}
+
+func (p *planner) counter(f flags, config, period uint64, w walks, handle handler) {
+	attr := perf.Attr{Type: unix.PERF_TYPE_SOFTWARE, Config: config, Period: period, Layout: p.layout(w), UserOnly: p.userOnly}
+	if f != profile {
+		attr.Layout |= perf.Address
+	}
+	p.probes = append(p.probes, &probe{probeKey: probeKey{Attr: attr}, label: f.String(), handle: handle})
+}
+
+// tracepoint adds a probe of system/event, whose handler bind makes from its format. If it
+// cannot, it notes the label as left out, and returns a probe that is not added.
+func (p *planner) tracepoint(label, name string, layout perf.Layout, bind func(*tracefs.Format) handler) (_ *probe, added bool) {
+	system, event, _ := strings.Cut(name, "/")
+	f, err := p.tracing.format(system, event)
+	if err == nil && p.userOnly {
+		err = errUserOnly
+	}
+	if err != nil {
+		p.short = append(p.short, shortfall{label, err})
+		return &probe{}, false
+	}
+	attr := perf.Attr{Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(f.ID), Period: 1, Layout: layout | perf.Raw}
+	point := &probe{probeKey: probeKey{Attr: attr, purpose: label}, label: label, handle: bind(f), flags: f.Field("common_flags"), pid: f.Field("common_pid")}
+	if system == "sched" && strings.HasPrefix(event, "sched_wak") {
+		point.woken = f.Field("pid")
+	}
+	p.probes = append(p.probes, point)
+	return point, true
+}
+
+// planPoint adds a tracepoint that is recorded as it is.
+func (p *planner) planPoint(name string) {
+	var layout perf.Layout
+	if p.points[name].stack {
+		layout = perf.Stack
+	}
+	p.tracepoint(tracefs.Prefix+name, name, layout, func(f *tracefs.Format) handler {
+		event := tracefs.NewEvent(f)
+		return func(t *translator, th *thread) { t.emitPoint(t.plan.points[name], th, event) }
+	})
+}

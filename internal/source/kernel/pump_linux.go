@@ -1,0 +1,245 @@
+package kernel
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/bits"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/source/kernel/perf"
+)
+
+// A pump moves records out of the kernel's rings as they come, so that those do not
+// overflow while the session is busy, say with naming addresses.
+//
+// Each processor has two rings. That of tasks wakes the pump for every record, since
+// a command line can be read only while its process lives; nor can a flood of samples
+// push its records out.
+type pump struct {
+	queues  []*queue
+	wake    chan<- struct{}
+	halt    int // an eventfd
+	stopped chan struct{}
+	room    atomic.Int64 // in chunks; when it is gone the rings fill, and the kernel counts
+	spare   sync.Pool
+
+	mu    sync.Mutex
+	lost  uint64
+	execs execs
+}
+
+// A queue is what has been read from a ring, and not yet collected.
+type queue struct {
+	ring   *perf.Ring
+	tasks  bool
+	chunks []*chunk
+}
+
+// A chunk is records, and their order by time. That is nearly the order of their
+// bytes: an interrupt's records can overtake the one that it interrupted.
+type chunk struct {
+	data   []byte
+	places []place
+}
+
+type place struct {
+	stamp      int64
+	start, end uint32
+}
+
+const (
+	chunkSize    = 256 << 10
+	largestPerf  = 64 << 10 // record
+	taskRingSize = 512 << 10
+	usualMinimum = 1 << 20
+)
+
+func startPump(cpus []int, total int64, wake chan<- struct{}) (*pump, error) {
+	p := &pump{wake: wake, stopped: make(chan struct{}), execs: newExecs()}
+	p.room.Store(4*total/chunkSize + 4*int64(len(cpus)))
+	size := max(total/int64(max(len(cpus), 4)), min(total, usualMinimum), largestPerf)
+	err := p.openRings(cpus, 1<<(bits.Len64(uint64(min(size, 1<<30)))-1))
+	if err == nil {
+		p.halt, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	}
+	if err != nil {
+		p.closeRings()
+		return nil, fmt.Errorf("cannot make the kernel's buffers: %w", err)
+	}
+	go p.run()
+	return p, nil
+}
+
+// openRings settles for as much memory as this user may lock.
+func (p *pump) openRings(cpus []int, size int) error {
+	for _, cpu := range cpus {
+		for _, tasks := range []bool{false, true} {
+			own, wakeAt := size, min(size/4, 2*chunkSize)
+			if tasks {
+				own, wakeAt = max(min(size/2, taskRingSize), os.Getpagesize()), 1
+			}
+			ring, err := perf.NewRing(cpu, own, wakeAt)
+			if (errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOMEM)) && size > largestPerf {
+				p.closeRings()
+				return p.openRings(cpus, size/2)
+			}
+			if err != nil {
+				return err
+			}
+			p.queues = append(p.queues, &queue{ring: ring, tasks: tasks})
+		}
+	}
+	return nil
+}
+
+func (p *pump) closeRings() {
+	for _, q := range p.queues {
+		q.ring.Close()
+	}
+	p.queues = nil
+}
+
+func (p *pump) ringsFor(tasks bool) (rings []*perf.Ring) {
+	for _, q := range p.queues {
+		if q.tasks == tasks {
+			rings = append(rings, q.ring)
+		}
+	}
+	return rings
+}
+
+func (p *pump) stop() {
+	_, _ = unix.Write(p.halt, le.AppendUint64(nil, 1)) // an eventfd has room
+	<-p.stopped
+	_ = unix.Close(p.halt)
+	p.closeRings()
+}
+
+func (p *pump) run() {
+	defer close(p.stopped)
+	polled := []unix.PollFd{{Fd: int32(p.halt), Events: unix.POLLIN}}
+	for _, q := range p.queues {
+		polled = append(polled, unix.PollFd{Fd: int32(q.ring.Descriptor()), Events: unix.POLLIN})
+	}
+	for timeout := -1; ; {
+		if _, _ = unix.Poll(polled, timeout); polled[0].Revents != 0 { // after a signal, looking does no harm
+			return
+		}
+		p.mu.Lock()
+		much := false
+		for i, q := range p.queues {
+			if q.tasks || polled[1+i].Revents != 0 {
+				p.read(q, false)
+				much = much || len(q.chunks) > 1
+			}
+		}
+		if timeout = -1; p.execs.portray() {
+			timeout = 1
+		}
+		p.mu.Unlock()
+		if much {
+			select {
+			case p.wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// read empties a ring, as far as there is room. With insist, there is room for one ringful.
+func (p *pump) read(q *queue, insist bool) {
+	for left := q.ring.Unread(); left > 0; {
+		if last := len(q.chunks) - 1; last < 0 || len(q.chunks[last].data) > chunkSize-largestPerf {
+			if p.room.Load() <= 0 && !insist {
+				return
+			}
+			q.chunks = append(q.chunks, p.newChunk())
+		}
+		c := q.chunks[len(q.chunks)-1]
+		start := len(c.data)
+		c.data = q.ring.Read(c.data)
+		left -= max(len(c.data)-start, 1)
+		p.index(c, start)
+	}
+}
+
+func (p *pump) newChunk() *chunk {
+	p.room.Add(-1)
+	if c, ok := p.spare.Get().(*chunk); ok {
+		c.data, c.places = c.data[:0], c.places[:0]
+		return c
+	}
+	return &chunk{data: make([]byte, 0, chunkSize)}
+}
+
+func (p *pump) release(c *chunk) {
+	p.spare.Put(c)
+	p.room.Add(1)
+}
+
+func (p *pump) index(c *chunk, at int) {
+	for size := perf.Measure(c.data[at:]); size > 0; size = perf.Measure(c.data[at:]) {
+		r := perf.Record(c.data[at : at+size])
+		switch r.Type() {
+		case unix.PERF_RECORD_LOST:
+			p.lost += r.Lost()
+		case unix.PERF_RECORD_FORK, unix.PERF_RECORD_EXIT, unix.PERF_RECORD_COMM:
+			p.execs.note(r)
+		}
+		added, to := place{r.Stamp(), uint32(at), uint32(at + size)}, len(c.places)
+		for to > 0 && c.places[to-1].stamp > added.stamp {
+			to--
+		}
+		c.places, at = slices.Insert(c.places, to, added), at+size
+	}
+}
+
+// collect hands each stream its queue's records. It returns the kernel's stamp from which
+// they are best left a while, and the loss that the kernel has told of so far.
+func (p *pump) collect(now int64, streams []*stream) (awaited int64, lost uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range streams {
+		p.read(s.queue, true)
+		s.chunks, s.queue.chunks = append(s.chunks, s.queue.chunks...), s.queue.chunks[:0]
+	}
+	p.execs.portray()
+	return cmp.Or(p.execs.awaited(now), now), p.lost
+}
+
+// A stream is a queue's records that the session has yet to take.
+type stream struct {
+	*translator
+	queue  *queue
+	chunks []*chunk
+	next   int // of the first chunk's places
+}
+
+// Drain implements session.Stream.
+func (s *stream) Drain(until int64, out *session.Output) int64 {
+	s.out, s.cpu = out, s.processor(s.queue.ring.CPU)
+	for ; len(s.chunks) > 0; s.chunks, s.next = s.chunks[1:], 0 {
+		c := s.chunks[0]
+		for ; s.next < len(c.places); s.next++ {
+			at := c.places[s.next]
+			switch stamp := at.stamp + s.shift; {
+			case stamp > s.limit:
+				return session.Exhausted // for this round: or a busy kernel would keep the session awake
+			case stamp > until:
+				return stamp
+			default:
+				s.translate(c.data[at.start:at.end], stamp)
+			}
+		}
+		s.pump.release(c)
+	}
+	return session.Exhausted
+}

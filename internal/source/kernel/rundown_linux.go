@@ -1,0 +1,140 @@
+package kernel
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/source/kernel/nt"
+)
+
+// This file tells of processes, threads and images: in the stream, and as support for
+// the files and consumers that do not have the stream from its start.
+
+func (t *translator) takeEffect(c *change) {
+	before, after := t.plan, c.plan
+	t.nt.TID = etl.NoID
+	t.listEnd(before.flags &^ after.flags)
+	t.plan = after
+
+	begun := after.flags &^ before.flags
+	for _, p := range c.portraits {
+		t.list(p, begun)
+	}
+	if begun&basic != 0 && len(c.portraits) > 0 {
+		t.out.Aside(c.stamp, t.nt.RundownComplete())
+	}
+	if key := (session.Key{Owner: etl.NoID, Name: "sample interval"}); after.flags&profile == 0 {
+		t.out.Support.End(key, c.stamp)
+	} else if begun&profile != 0 || before.rate != after.rate {
+		t.out.Carry(key, c.stamp, slices.Clone(t.nt.CollectionStart(after.interval())))
+	}
+	if begun&(cswitch|fileIO|networkTrace|virtAlloc) != 0 {
+		for _, th := range t.threads { // what they were doing is long over
+			t.abandonCall(th)
+			th.parked = nil
+		}
+	}
+}
+
+// list takes in a process that exists. It tells of all that is new, and all that the flags cover.
+func (t *translator) list(about portrait, again flags) *process {
+	p := t.processes[about.PID]
+	if p == nil {
+		p, again = t.addProcess(about), basic
+		p.listed = true
+	}
+	if about.table != nil && (p.table == nil || again&(fileIO|networkTrace) != 0) {
+		t.setTable(p, about.table)
+	}
+	if again&procThread != 0 {
+		t.tellProcess(nt.DCStart, p)
+	}
+	for _, tid := range slices.Sorted(maps.Keys(about.threads)) {
+		if th := p.threads[tid]; th == nil {
+			t.tellThread(nt.DCStart, t.addThread(p, tid, about.threads[tid]))
+		} else if again&procThread != 0 {
+			t.tellThread(nt.DCStart, th)
+		}
+	}
+	if again&loader != 0 {
+		for _, image := range about.images {
+			t.load(nt.DCStart, p, image)
+		}
+	}
+	return p
+}
+
+// listEnd tells what is left when flags stop.
+func (t *translator) listEnd(stopped flags) {
+	if stopped&basic == 0 {
+		return
+	}
+	for _, pid := range slices.Sorted(maps.Keys(t.processes)) {
+		p := t.processes[pid]
+		if stopped&procThread != 0 {
+			t.tellProcess(nt.DCEnd, p)
+			for _, tid := range slices.Sorted(maps.Keys(p.threads)) {
+				t.tellThread(nt.DCEnd, p.threads[tid])
+			}
+		}
+		if stopped&loader != 0 {
+			for _, base := range slices.Sorted(maps.Keys(p.images)) {
+				t.tellImage(nt.DCEnd, p, p.images[base])
+			}
+		}
+	}
+}
+
+// tell writes the record that build makes, and keeps or ends its support.
+func (t *translator) tell(f flags, op nt.Op, p *process, key session.Key, build func(*nt.Builder, nt.Op) []byte) {
+	if t.plan.flags&f == 0 {
+		return
+	}
+	t.write(t.plan.gate(f), p, build(&t.nt, op), nil, nil)
+	if op == nt.End || op == nt.DCEnd {
+		t.out.Support.End(key, t.nt.Stamp)
+	} else {
+		t.keep(f, p, key, build(&nt.Builder{TID: etl.NoID}, nt.DCStart))
+	}
+}
+
+func (t *translator) tellProcess(op nt.Op, p *process) {
+	t.tell(procThread, op, p, session.Key{Owner: p.PID, Name: "process"}, func(b *nt.Builder, op nt.Op) []byte { return b.Process(op, &p.Process) })
+}
+
+func (th *thread) key() session.Key {
+	return session.Key{Owner: th.process.PID, Name: "thread " + strconv.Itoa(int(th.tid))}
+}
+
+func (th *thread) record(b *nt.Builder, op nt.Op) []byte {
+	return b.Thread(op, th.process.PID, th.tid, th.name)
+}
+
+func (t *translator) tellThread(op nt.Op, th *thread) {
+	t.tell(procThread, op, th.process, th.key(), th.record)
+}
+
+func (t *translator) keepThread(th *thread) {
+	t.keep(procThread, th.process, th.key(), th.record(&nt.Builder{TID: etl.NoID}, nt.DCStart))
+}
+
+func imageKey(p *process, base uint64) session.Key {
+	return session.Key{Owner: p.PID, Name: "image " + strconv.FormatUint(base, 16)}
+}
+
+func (t *translator) tellImage(op nt.Op, p *process, image nt.Image) {
+	t.tell(loader, op, p, imageKey(p, image.Base), func(b *nt.Builder, op nt.Op) []byte { return b.Image(op, p.PID, image) })
+}
+
+func (t *translator) load(op nt.Op, p *process, image nt.Image) {
+	p.images[image.Base] = image
+	t.tellImage(op, p, image)
+}
+
+func (t *translator) unload(p *process, image nt.Image) {
+	delete(p.images, image.Base)
+	t.tellImage(nt.End, p, image)
+}

@@ -1,0 +1,132 @@
+package kernel
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/source/kernel/nt"
+	"github.com/etw/etw/internal/source/kernel/perf"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
+)
+
+// A thread's own events see sched_switch only as it leaves a processor. Its coming back is
+// in perf's notes of switches, which are also all that a user without privilege gets.
+
+// scheduling is what a processor's last records said.
+type scheduling struct {
+	left, came uint32            // by sched_switch, and not yet by a note
+	woken      map[*probe]waking // whose echo is to come
+}
+
+type waking struct{ by, tid uint32 }
+
+func (p *planner) planScheduler() {
+	if p.flags&cswitch != 0 {
+		label := "the reasons of CSWITCH's waits"
+		if p.walks&walkSwitch != 0 {
+			label = "the stacks and reasons of CSWITCH's waits"
+		}
+		if _, added := p.tracepoint(label, "sched/sched_switch", p.layout(walkSwitch), bindSwitch); !added || !p.everyone || !inFirstNamespace() {
+			notes := perf.Nothing
+			notes.Switches = true
+			p.probes = append(p.probes, &probe{probeKey: probeKey{Attr: notes}, label: cswitch.String()})
+		}
+	}
+	if p.flags&dispatcher != 0 {
+		// Unlike sched_wakeup, sched_waking fires in the thread that does the waking.
+		p.tracepoint(dispatcher.String(), "sched/sched_waking", p.layout(walkReady), bindWaking)
+		p.tracepoint(dispatcher.String(), "sched/sched_wakeup_new", p.layout(walkReady), bindWaking)
+	}
+}
+
+func bindSwitch(f *tracefs.Format) handler {
+	oldID, oldPriority, state := f.Field("prev_pid"), f.Field("prev_prio"), f.Field("prev_state")
+	newID, newPriority := f.Field("next_pid"), f.Field("next_prio")
+	const usualOffset = 100 // as top shows them: 20 is normal, and real-time ones are negative
+	return func(t *translator, th *thread) {
+		raw := t.sample.Raw
+		s := nt.Switch{
+			Old: t.localID(oldID.Uint(raw)), New: t.localID(newID.Uint(raw)), Wait: nt.WaitOf(state.Uint(raw)),
+			OldPriority: int8(oldPriority.Uint(raw) - usualOffset), NewPriority: int8(newPriority.Uint(raw) - usualOffset),
+		}
+		if t.plan.walks&walkSwitch != 0 && th.traced && th.tid != 0 {
+			th.parked = t.sample.AppendStack(th.parked[:0])
+		}
+		t.cpu.left, t.cpu.came = s.Old, s.New
+		t.emitSwitch(s, th)
+	}
+}
+
+func (t *translator) switchNoted(th *thread, r perf.Record) {
+	out := r.Has(unix.PERF_RECORD_MISC_SWITCH_OUT)
+	switch cpu := t.cpu; {
+	case !th.traced || th.tid == 0:
+	case out && cpu.left == th.tid:
+		cpu.left = 0
+	case !out && cpu.came == th.tid:
+		cpu.came = 0
+	case !out:
+		t.emitSwitch(nt.Switch{New: th.tid}, th)
+	case r.Has(unix.PERF_RECORD_MISC_SWITCH_OUT_PREEMPT):
+		t.emitSwitch(nt.Switch{Old: th.tid, Wait: nt.Preempted}, th)
+	default:
+		t.emitSwitch(nt.Switch{Old: th.tid, Wait: nt.Sleeping}, th)
+	}
+}
+
+// emitSwitch gives the stack of the new thread, as Windows does: where it had waited.
+func (t *translator) emitSwitch(s nt.Switch, running *thread) {
+	g, about := t.plan.gate(cswitch), running.process
+	var frames []uint64
+	next := t.threads[s.New]
+	if next != nil {
+		frames, next.parked = next.parked, next.parked[:0]
+		if _, passes := g.admits(about); !passes {
+			about = next.process
+		}
+	}
+	t.write(g, about, t.nt.CSwitch(s), next, frames)
+}
+
+func bindWaking(f *tracefs.Format) handler {
+	woken := f.Field("pid")
+	return func(t *translator, th *thread) {
+		tid := t.localID(woken.Uint(t.sample.Raw))
+		if tid == 0 {
+			return
+		}
+		g, about := t.plan.gate(dispatcher), th.process
+		if _, passes := g.admits(about); !passes && t.threads[tid] != nil {
+			about = t.threads[tid].process
+		}
+		t.write(g, about, t.nt.ReadyThread(tid, t.inInterrupt()), th, t.stackIf(t.plan.walks&walkReady != 0, th))
+	}
+}
+
+// isEcho finds the second copy of a waking, which the events of both its threads get.
+func (t *translator) isEcho(by *thread) bool {
+	if !t.byThread {
+		return false
+	}
+	now := waking{by.tid, uint32(t.probe.woken.Uint(t.sample.Raw))}
+	if t.cpu.woken[t.probe] == now {
+		delete(t.cpu.woken, t.probe)
+		return true
+	}
+	if woken := t.threads[t.localID(uint64(now.tid))]; by.traced && by.endedAt == 0 && woken != nil && woken != by {
+		if t.cpu.woken == nil {
+			t.cpu.woken = map[*probe]waking{}
+		}
+		t.cpu.woken[t.probe] = now
+	} else {
+		delete(t.cpu.woken, t.probe)
+	}
+	return false
+}
+
+func (t *translator) sampled(th *thread) {
+	if t.plan.walks&walkProfile == 0 {
+		t.frames = append(t.frames[:0], t.sample.IP)
+		t.name(th, t.frames)
+	}
+	t.emit(profile, walkProfile, th, t.nt.SampledProfile(t.sample.IP))
+}

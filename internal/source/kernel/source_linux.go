@@ -1,0 +1,209 @@
+package kernel
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/goruntime"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/source/kernel/perf"
+	"github.com/etw/etw/internal/source/program"
+	"github.com/etw/etw/internal/symbolize"
+)
+
+// Options describe a source.
+type Options struct {
+	Scope    Scope
+	RingSize int64 // of all processors' rings together, roughly
+	Rebase   int64 // what the session's stamps add to the monotonic clock
+	Wake     chan<- struct{}
+	Namer    *symbolize.Namer
+	Inspect  func(stages []uint32) program.Inspector
+	Warn     func(error)
+}
+
+// A Source opens perf events on the goroutine that calls Apply, empties their rings on
+// one of its own, and translates their records on the session's.
+type Source struct {
+	Options
+	tracing tracing
+
+	// mu keeps the session from meeting the records of a change before the change.
+	mu       sync.Mutex
+	pump     *pump // nil until the kernel is first wanted
+	reach    *reach
+	userOnly bool
+	opened   map[probeKey][]perf.Event
+	changes  []*change
+	lost     uint64 // as the events that have been closed counted it
+	stopping bool
+
+	// Of the session's goroutine.
+	translator *translator
+	streams    []*stream
+	reported   uint64 // loss
+}
+
+// New returns a source that does nothing until rules ask for the kernel.
+func New(options Options) *Source {
+	return &Source{Options: options, opened: map[probeKey][]perf.Event{}}
+}
+
+// A change is a plan taking effect.
+type change struct {
+	stamp     int64
+	plan      *plan
+	probes    map[uint64]*probe // that are new, by their events' ids
+	portraits []portrait
+	repeats   bool // a thread may have an event twice
+}
+
+// Apply returns once the config's rules are in effect.
+func (s *Source) Apply(config *rendezvous.Config) error {
+	rules := slices.DeleteFunc(slices.Clone(config.Rules), func(r rendezvous.Rule) bool { return config.Paused || !Provides(r.Provider) })
+	if s.pump == nil && len(rules) == 0 {
+		return nil
+	}
+	wanted, err := s.makePlan(rules)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	retired, err := s.apply(wanted)
+	s.stopping = len(rules) == 0
+	s.mu.Unlock()
+	for _, e := range retired {
+		e.Close() // slow for a tracepoint's last
+	}
+	return err
+}
+
+// tracking tells of processes, whatever the flags: stacks and files make no sense without.
+var tracking = &probe{probeKey: probeKey{Attr: perf.Attr{Type: perf.Nothing.Type, Config: perf.Nothing.Config, UserOnly: true, Tasks: true}}}
+
+func (s *Source) apply(wanted *plan) (retired []perf.Event, err error) {
+	first := s.pump == nil
+	if first {
+		if err := s.begin(); err != nil {
+			return nil, err
+		}
+	}
+	p := planner{plan: wanted, tracing: &s.tracing, userOnly: s.userOnly, everyone: s.reach.everyone(), probes: []*probe{tracking}}
+	p.planAll()
+	s.pump.readTables(wanted.flags)
+	for key := range s.opened {
+		if !slices.ContainsFunc(p.probes, func(kept *probe) bool { return kept.probeKey == key }) {
+			retired = append(retired, s.retire(key)...)
+		}
+	}
+
+	a := attachment{Source: s, change: &change{stamp: s.clock(), plan: wanted, probes: map[uint64]*probe{}}}
+	a.probes = slices.DeleteFunc(p.probes, func(wanted *probe) bool { return s.opened[wanted.probeKey] != nil })
+	err = a.attach(first)
+	s.changes = append(s.changes, a.change)
+	for _, warning := range slices.Concat(wanted.idle, explain(append(p.short, a.short...))) {
+		s.Warn(warning)
+	}
+	return retired, err
+}
+
+func (s *Source) clock() int64 { return goruntime.Now() + s.Rebase }
+
+func (s *Source) retire(key probeKey) []perf.Event {
+	events := s.opened[key]
+	delete(s.opened, key)
+	for _, e := range events {
+		s.lost += e.Disable()
+	}
+	return events
+}
+
+func (s *Source) begin() error {
+	cpus, err := onlineProcessors()
+	if err != nil {
+		return err
+	}
+	self, inKernel := perf.Target{ID: os.Getpid()}, perf.Nothing
+	if err := perf.Allowed(perf.Nothing, self, cpus[0]); err != nil {
+		return fmt.Errorf("the kernel allows no tracing here (perf_event_open: %w); it takes root or kernel.perf_event_paranoid at 2 or less, and in a container CAP_PERFMON", err)
+	}
+	inKernel.UserOnly = false
+	s.userOnly = perf.Allowed(inKernel, self, cpus[0]) != nil
+	if s.reach, err = s.Scope.resolve(cpus[0]); err != nil {
+		return err
+	}
+	if s.pump, err = startPump(cpus, s.RingSize, s.Wake); err != nil {
+		s.reach.close()
+		return err
+	}
+	if s.reach.narrowed != nil {
+		s.Warn(s.reach.narrowed)
+	}
+	return nil
+}
+
+// inFlight is how long the kernel is given between stamping a record and finishing it.
+const inFlight = int64(200 * time.Microsecond)
+
+// Collect implements session.Source.
+func (s *Source) Collect(now int64, out *session.Output, streams []session.Stream) (_ []session.Stream, complete int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pump == nil {
+		return streams, now
+	}
+	if s.translator == nil {
+		s.translator = newTranslator(s)
+		for _, q := range s.pump.queues {
+			s.streams = append(s.streams, &stream{translator: s.translator, queue: q})
+			out.UseProcessors(q.ring.CPU + 1)
+		}
+	}
+	t := s.translator
+	t.expect(s.changes)
+	s.changes, t.limit = nil, now-inFlight
+	if s.stopping {
+		t.limit = now
+	}
+	awaited, lost := s.pump.collect(now-t.shift, s.streams)
+	s.report(out, lost)
+	streams = append(streams, t) // first, so that a change comes before a record of its instant
+	for _, stream := range s.streams {
+		if len(stream.chunks) > 0 {
+			streams = append(streams, stream)
+		}
+	}
+	t.forget()
+	return streams, min(t.limit, awaited+t.shift)
+}
+
+// report takes a total. The kernel's notes of loss lag behind its counts.
+func (s *Source) report(out *session.Output, lost uint64) {
+	if lost > s.reported {
+		out.Lose(etl.NoID, loss.KernelFull, lost-s.reported)
+		s.reported = lost
+	}
+}
+
+// Close implements session.Source.
+func (s *Source) Close(out *session.Output) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pump != nil {
+		for key := range s.opened {
+			for _, e := range s.retire(key) {
+				e.Close()
+			}
+		}
+		s.report(out, s.lost)
+		s.pump.stop()
+		s.reach.close()
+	}
+	s.tracing.close()
+}
