@@ -22,6 +22,16 @@ type Config struct {
 	Providers []etw.Spec
 	PIDs      []int // only these processes and their descendants; see [Session.Environ]
 
+	// The kernel traces PIDs, Cgroup, or else the whole machine. Its flags become a spec of
+	// the provider kernel/logger, by which an [Update] changes them.
+	Kernel     string // xperf's flags and groups, joined by +
+	Stackwalk  string // the kernel's events that get stacks, likewise; by default Profile
+	SampleRate int    // of PROFILE, a second on each processor; 1000 by default
+	Cgroup     string // its folder, or its path in /proc/PID/cgroup
+	// KernelChildren has it trace instead the programs that the caller goes on to start,
+	// from their first instruction. Call [runtime.LockOSThread] before [Start].
+	KernelChildren bool
+
 	Mode        string // Sequential by default
 	File        string // trace.etl or the next free number, unless RealTime is all that is asked for
 	Force       bool   // replace File if it exists

@@ -16,7 +16,7 @@ const specHelp = `
 A SPEC is NAME|GUID[:KEYWORDS[:LEVEL[:OPTIONS]]]. A name may hold *. KEYWORDS is hex,
 or names joined by +. LEVEL is a number, critical, error, warning, info or verbose.
 OPTIONS, joined by commas, are stack, sid, all=MASK, id=1+2, event=NAME, channel=NAME,
-exe=NAME, pid=N, where=EXPR and arg.KEY=VALUE.`
+exe=NAME, pid=N, where=EXPR and arg.KEY=VALUE.` + kernelHelp
 
 // specsFlag collects a flag that repeats.
 type specsFlag struct{ specs *[]etw.Spec }
@@ -54,6 +54,8 @@ func (f sizeFlag[T]) Set(text string) error {
 func addSessionFlags(flags *pflag.FlagSet, c *controller.Config) {
 	flags.SortFlags = false
 	flags.VarP(specsFlag{&c.Providers}, "provider", "p", "enable a provider; repeat for several")
+	addKernelFlags(flags, c)
+	flags.StringVar(&c.Cgroup, "cgroup", "", "the kernel traces only the cgroup at `PATH`")
 	flags.IntSliceVar(&c.PIDs, "pid", nil, "trace only process `N` and its descendants; repeat for several")
 	flags.StringVarP(&c.File, "output", "o", "", "write to `FILE`")
 	flags.BoolVar(&c.Force, "force", false, "replace the file if it exists")

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -95,8 +96,9 @@ func (f *foreground) prepare(command []string) (*exec.Cmd, error) {
 	case len(command) > 0 && len(c.PIDs) > 0:
 		return nil, usageError("give --pid or a command, not both")
 	case len(c.Providers) > 0:
+	case len(command) == 0 && len(c.PIDs) == 0 && (c.Kernel != "" || c.Cgroup != ""):
 	case len(command) == 0 && len(c.PIDs) == 0:
-		return nil, usageError("say what to trace: -p SPEC, --pid N or -- CMD")
+		return nil, usageError("say what to trace: -p SPEC, -k FLAGS, --pid N or -- CMD")
 	default:
 		c.Providers = []etw.Spec{{Provider: "*"}}
 	}
@@ -107,7 +109,8 @@ func (f *foreground) prepare(command []string) (*exec.Cmd, error) {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return nil, cannotRun(err)
 	}
-	c.PIDs = []int{os.Getpid()}
+	c.PIDs, c.KernelChildren = []int{os.Getpid()}, true
+	runtime.LockOSThread() // the command inherits the kernel's events from this thread
 	child := exec.Command(command[0], command[1:]...)
 	child.Stdin, child.Stdout, child.Stderr, child.Env = os.Stdin, f.childOutput, os.Stderr, os.Environ()
 	return child, nil

@@ -22,6 +22,7 @@ func recordCommand() *cobra.Command {
 		Short: "Record to a file until CMD ends, or Ctrl-C",
 		Long:  "Record to a file, by default trace.etl or the next free number after it.\nA FILE that ends in .nettrace gets one .NET process's own stream.\n" + scopeHelp + specHelp,
 		Example: `  etw record -- ./shop
+  etw record -k PROC_THREAD+LOADER+PROFILE+CSWITCH+FILE_IO -- ./shop
   etw record -p Acme-Shop:Orders:info --duration 10s -o shop.etl
   etw record -p Microsoft-Windows-DotNETRuntime:GC+Exception -- dotnet app.dll`,
 		RunE: func(cmd *cobra.Command, command []string) error {

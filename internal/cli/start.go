@@ -37,7 +37,7 @@ func startCommand() *cobra.Command {
 				return nil
 			}
 			warner{}.show(slices.Concat(stats.Warnings, stats.Unmatched)...)
-			if len(config.Providers)+len(config.StopOn)+len(config.FlushOn) == 0 {
+			if len(stats.Providers)+len(config.StopOn)+len(config.FlushOn) == 0 {
 				warn("no provider is enabled; add one with: etw update %s -p SPEC", s.Name())
 			}
 			say("session %s is %s", s.Name(), destination(stats))

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/source/kernel"
 )
 
 // sessionCommand makes a command that acts on the session that its argument names.
@@ -45,12 +46,14 @@ func warning(change func(*controller.Session) error) func(*controller.Session) e
 func updateCommand() *cobra.Command {
 	var update controller.Update
 	var block bool
+	var logger controller.Config
 	cmd := sessionCommand("update", "Change a running session", warning(func(s *controller.Session) error { return s.Update(update) }))
 	cmd.Long = "Change a running session. A spec replaces those for the same provider.\n" + specHelp
 	cmd.Example = "  etw update web -p Acme-Shop::verbose --disable Acme-Db"
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.VarP(specsFlag{&update.Enable}, "provider", "p", "enable a provider, or change how; repeat for several")
+	addKernelFlags(flags, &logger)
 	flags.StringArrayVar(&update.Disable, "disable", nil, "disable `PROVIDER`; repeat for several")
 	flags.IntVar(&update.Buffers, "buffers", 0, "the session has `N` buffers")
 	flags.DurationVar(&update.FlushTimer, "flush-timer", 0, "write a partly filled buffer after this long")
@@ -58,6 +61,11 @@ func updateCommand() *cobra.Command {
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if flags.NFlag() == 0 {
 			return usageError("update needs something to change, such as -p SPEC")
+		}
+		if logger.Kernel != "" {
+			update.Enable = append(update.Enable, kernel.LoggerSpec(logger.Kernel, logger.Stackwalk, logger.SampleRate))
+		} else if logger.Stackwalk != "" || logger.SampleRate != 0 {
+			return usageError("--stackwalk and --sample-rate need the kernel flags (-k) again")
 		}
 		if flags.Changed("block") {
 			update.Block = &block

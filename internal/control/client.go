@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/source/kernel"
 )
 
 // Find returns the running session of that name, in any case.
@@ -15,7 +16,7 @@ func Find(name string) (*rendezvous.Config, error) {
 	}
 	var others []string
 	for _, config := range running {
-		if strings.EqualFold(config.Name, name) {
+		if strings.EqualFold(config.Name, kernel.CanonicalName(name)) {
 			return config, nil
 		}
 		others = append(others, config.Name)

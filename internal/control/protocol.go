@@ -27,6 +27,12 @@ type Config struct {
 	Providers []etw.Spec
 	PIDs      []int
 
+	Kernel         string
+	Stackwalk      string
+	SampleRate     int
+	Cgroup         string
+	KernelChildren bool
+
 	Mode        string
 	File        string
 	Force       bool

@@ -10,6 +10,7 @@ import (
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/ring"
+	"github.com/etw/etw/internal/source/kernel"
 )
 
 // wanted is what the settings ask of programs. A trigger enables its own events.
@@ -89,6 +90,9 @@ func (s *settings) update(u control.Update) error {
 
 // identify makes a provider's name and its usual GUID the same.
 func identify(provider string) etw.GUID {
+	if kernel.IsLogger(provider) {
+		provider = kernel.Logger
+	}
 	if guid, err := etw.ParseGUID(provider); err == nil {
 		return guid
 	}

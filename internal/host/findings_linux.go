@@ -71,6 +71,9 @@ func (f *findings) report(specs []etw.Spec) (warnings, unmatched []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, spec := range specs {
+		if ofKernel(spec) || spec.Provider == "*" && slices.ContainsFunc(specs, ofKernel) {
+			continue // a trace of the kernel's is not empty for want of programs
+		}
 		var others []string
 		guid := identify(spec.Provider)
 		for p := range f.providers {

@@ -1,3 +1,61 @@
 package host
 
-func (h *Host) kernelFeeds(feedParts) []feed { return nil }
+import (
+	"slices"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/source/kernel"
+)
+
+func (h *Host) kernelFeeds(parts feedParts) []feed {
+	scope := kernel.Scope{PIDs: h.PIDs, Cgroup: h.Cgroup, Children: h.KernelChildren}
+	return []feed{kernel.New(kernel.Options{
+		Scope: scope, RingSize: h.RingSize, Rebase: parts.rebase, Wake: parts.wake, Namer: parts.namer,
+		Inspect: h.stages.inspector, Warn: h.findings.warn,
+	})}
+}
+
+func ofKernel(spec etw.Spec) bool { return kernel.Provides(spec.Provider) }
+
+// settleKernel makes the kernel's flags a spec like any other, to be listed and changed.
+func (s *settings) settleKernel() (err error) {
+	s.Name = kernel.CanonicalName(s.Name)
+	named := strings.EqualFold(s.Name, kernel.SessionName) && !slices.ContainsFunc(s.Providers, ofKernel)
+	switch {
+	case s.Kernel != "" || named:
+		s.Providers = append(slices.Clip(s.Providers), kernel.LoggerSpec(s.Kernel, s.Stackwalk, s.SampleRate))
+	case s.Stackwalk != "" || s.SampleRate != 0:
+		return invalid("--stackwalk and --sample-rate need kernel flags (-k)")
+	}
+	switch {
+	case s.KernelChildren && s.Detached:
+		return invalid("a detached session starts no programs")
+	case s.Cgroup == "":
+	case len(s.PIDs) > 0 || s.KernelChildren:
+		return invalid("give a cgroup, processes or a command, and not two of them")
+	case !slices.ContainsFunc(slices.Concat(s.Providers, s.StopOn, s.FlushOn), ofKernel):
+		return invalid("a cgroup limits only the kernel's events; give -k FLAGS or -p kernel/...")
+	default:
+		if s.Cgroup, err = kernel.FindCgroup(s.Cgroup); err != nil {
+			return invalid("%v", err)
+		}
+	}
+	return nil
+}
+
+const maxKernelSessions = 8
+
+// checkKernelPlaces refuses a ninth session of the kernel's, whatever it traces.
+func checkKernelPlaces(wanted *rendezvous.Config, others []*rendezvous.Config) error {
+	uses := func(c *rendezvous.Config) bool {
+		return slices.ContainsFunc(c.Rules, func(r rendezvous.Rule) bool { return ofKernel(r.Spec) })
+	}
+	holders := slices.DeleteFunc(slices.Clone(others), func(c *rendezvous.Config) bool { return !uses(c) })
+	if uses(wanted) && len(holders) >= maxKernelSessions {
+		return control.Errorf(control.ErrLimit, "the limit of %d kernel sessions is reached: %s", maxKernelSessions, listHolders(holders))
+	}
+	return nil
+}

@@ -50,6 +50,9 @@ func admit(wanted *rendezvous.Config, running []*rendezvous.Config) error {
 // checkPlaces refuses what is sure to be a provider's ninth session. Where that
 // depends on the process, the provider refuses, and the session warns.
 func checkPlaces(wanted *rendezvous.Config, others []*rendezvous.Config) error {
+	if err := checkKernelPlaces(wanted, others); err != nil {
+		return err
+	}
 	for _, rule := range wanted.Rules {
 		provider := selection.Provider{Name: rule.Provider, GUID: identify(rule.Provider)}
 		holds := func(r rendezvous.Rule) bool {

@@ -18,6 +18,7 @@ import (
 	"github.com/etw/etw/internal/ring"
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/sink"
+	"github.com/etw/etw/internal/source/kernel"
 	"github.com/etw/etw/internal/where"
 )
 
@@ -58,7 +59,7 @@ func settle(config control.Config) (s settings, err error) {
 	if s.File, err = filepath.Abs(cmp.Or(s.File, defaultFile)); err != nil {
 		return s, err
 	}
-	for _, check := range []func() error{s.checkName, s.checkMode, s.settleSizes} {
+	for _, check := range []func() error{s.settleKernel, s.checkName, s.checkMode, s.settleSizes} {
 		if err := check(); err != nil {
 			return s, err
 		}
@@ -149,6 +150,9 @@ func checkSpecs(specs []etw.Spec) error {
 		_, err := spec.MarshalText()
 		if err == nil && spec.Where != "" {
 			_, err = where.Compile(spec.Where)
+		}
+		if err == nil {
+			err = kernel.Check(&spec, nearest)
 		}
 		if err != nil {
 			return invalid("%v", err)

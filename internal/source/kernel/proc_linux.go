@@ -177,7 +177,7 @@ func portrayKernel(f flags) portrait {
 		return p
 	}
 	if at := kernelSymbols("_stext", "_etext"); at["_stext"] != 0 {
-		p.images = append(p.images, nt.Image{Base: at["_stext"], Size: at["_etext"] - at["_stext"], Path: "[kernel]"})
+		p.images = append(p.images, nt.Image{Base: at["_stext"], Size: at["_etext"] - at["_stext"], Path: "vmlinux"})
 	}
 	modules, _ := os.ReadFile("/proc/modules")
 	for line := range strings.Lines(string(modules)) {

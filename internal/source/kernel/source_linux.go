@@ -33,6 +33,7 @@ type Options struct {
 type Source struct {
 	Options
 	tracing tracing
+	closing sync.WaitGroup
 
 	// mu keeps the session from meeting the records of a change before the change.
 	mu       sync.Mutex
@@ -78,9 +79,11 @@ func (s *Source) Apply(config *rendezvous.Config) error {
 	retired, err := s.apply(wanted)
 	s.stopping = len(rules) == 0
 	s.mu.Unlock()
-	for _, e := range retired {
-		e.Close() // slow for a tracepoint's last
-	}
+	s.closing.Go(func() {
+		for _, e := range retired {
+			e.Close() // the kernel takes tens of milliseconds over a tracepoint's last
+		}
+	})
 	return err
 }
 
@@ -204,6 +207,9 @@ func (s *Source) Close(out *session.Output) {
 		s.report(out, s.lost)
 		s.pump.stop()
 		s.reach.close()
+	}
+	if s.tracing.defined {
+		s.closing.Wait() // or its probe could not be removed
 	}
 	s.tracing.close()
 }
