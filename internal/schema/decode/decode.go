@@ -170,6 +170,7 @@ func (d *decoder) field(f *Field) error {
 	if size := d.sizeOf(f); f.number && count > 0 && count*size <= len(d.rest) {
 		count -= d.addWords(f, count, size)
 	}
+	d.values = slices.Grow(d.values, min(count*(1+len(f.Members)), len(d.rest))) // once, and not a quarter at a time
 	for range count {
 		if f.Shape == schema.RestArray && len(d.rest) == 0 {
 			break
