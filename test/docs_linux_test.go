@@ -43,7 +43,9 @@ func (w *world) follow(page string, skip func(heading string) bool) {
 
 func (w *world) runShown(step string) {
 	command, shown, _ := strings.Cut(step, "\n")
-	output := w.run("/bin/sh", "-ec", "exec 2>&1; ("+command+") || { status=$?; exit $status; }").out
+	r := w.try("/bin/sh", "-c", "exec 2>&1; "+command)
+	w.expect(r.status == 0, "%s: exit status %d: %s", command, r.status, r.out)
+	output := r.out
 	var pattern strings.Builder
 	for line := range strings.Lines(shown) {
 		pattern.WriteString(`(?s:.*)` + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "…", ".*"))
@@ -52,9 +54,13 @@ func (w *world) runShown(step string) {
 }
 
 func TestInstrumentingGuide(t *testing.T) {
-	if testing.Short() {
-		t.Parallel()
-	}
 	testenv.Program(t, "cc")
-	newWorld(t).follow("docs/instrumenting.md", func(heading string) bool { return strings.Contains(heading, "C#") })
+	w := newWorld(t)
+	w.follow("docs/instrumenting.md", func(heading string) bool { return strings.Contains(heading, "C#") })
+	t.Run("C#", func(t *testing.T) {
+		path := "PATH=" + bin + ":" + filepath.Dir(testenv.Dotnet(t, 10)) + ":" + os.Getenv("PATH")
+		inner := w.with(append([]string{path, "DOTNET_CLI_HOME=" + w.dir}, testenv.DotnetEnv...)...)
+		inner.T = t
+		inner.follow("docs/instrumenting.md", func(heading string) bool { return !strings.Contains(heading, "C#") })
+	})
 }
