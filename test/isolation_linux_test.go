@@ -74,7 +74,9 @@ func inNamespaces(t *testing.T) bool {
 const guestBin = "/programs"
 
 // inGuest is inNamespaces for a virtual machine.
-func inGuest(t *testing.T) bool {
+func inGuest(t *testing.T) bool { return inGuestBootedWith(t, "") }
+
+func inGuestBootedWith(t *testing.T, commandLine string) bool {
 	if isolated {
 		return true
 	}
@@ -86,8 +88,9 @@ func inGuest(t *testing.T) bool {
 		t.Fatal(err)
 	}
 	wantPass(t, exec.CommandContext(t.Context(), qemu, "-nographic", "-no-reboot", "-nic", "none", "-m", "768", "-smp", "2",
+		"-drive", "if=none,id=zeros,driver=null-co,read-zeroes=on", "-device", "nvme,drive=zeros,serial=1",
 		"-kernel", kernel, "-initrd", dir+"/initrd", "-append",
-		"console=ttyS0 quiet panic=-1 ETW_TEST_BIN="+guestBin+" -- -test.timeout=4m "+strings.Join(onlyThisTest(t), " ")))
+		commandLine+" console=ttyS0 quiet panic=-1 ETW_TEST_BIN="+guestBin+" -- -test.timeout=4m "+strings.Join(onlyThisTest(t), " ")))
 	return false
 }
 

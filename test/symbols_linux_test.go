@@ -1,8 +1,10 @@
 package test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,4 +62,22 @@ func TestLiveStacksAreNamed(t *testing.T) {
 	text := w.etw("watch", "-p", withStacks, "--", "actor", "burst 1 1", "sleep 300", "burst 1 1").out
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	w.expect(len(lines) == 2 && strings.Contains(lines[1], "stack=[actor!main.write "), "%s", text)
+}
+
+func TestRecordsWithNoPlaceForAStackGetOneToo(t *testing.T) {
+	w := newWorld(t)
+	said := w.etw("record", "-p", "Test-Kinds:::stack", "-o", "a.etl", "--", "kinds", "N", "50").err
+	w.expect(strings.Contains(said, "150 events"), "%s", said)
+	w.etw("merge", "-o", "whole.etl", "a.etl")
+	w.etw("merge", "-o", "cut.etl", "--from", "0s", "a.etl")
+	for _, file := range []string{"a.etl", "whole.etl", "cut.etl"} {
+		byLine := map[int]int{}
+		w.each([]string{file}, func(e *consumer.Event) {
+			if stack := e.Stack(); len(stack) > 0 && stack[0].Function == "main.main" {
+				byLine[stack[0].Line]++
+			}
+		})
+		w.expect(slices.Equal(slices.Collect(maps.Values(byLine)), []int{50, 50, 50}), "%s: %v", file, byLine)
+	}
+	w.conforms("a.etl")
 }

@@ -90,7 +90,7 @@ func newRoot() *cobra.Command {
 	}
 	group("Record:", recordCommand(), watchCommand())
 	group("Control:", startCommand(), updateCommand(), pauseCommand(), resumeCommand(), captureStateCommand(),
-		flushCommand(), stopCommand(), sessionsCommand(), providersCommand())
+		flushCommand(), stopCommand(), sessionsCommand(), autologgerCommand(), providersCommand())
 	group("Read:", infoCommand(), dumpCommand(), mergeCommand(), recoverCommand())
 	group("Instrument:", manifestCommand())
 	group(".NET:", dotnetCommand())

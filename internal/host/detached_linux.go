@@ -63,7 +63,11 @@ func RunDetached() error {
 	if err != nil {
 		return err
 	}
+	return h.runUntil(signals)
+}
 
+// runUntil returns when a signal or anything else has stopped the session.
+func (h *Host) runUntil(signals <-chan os.Signal) error {
 	select {
 	case received := <-signals:
 		h.stop("its process was " + received.String())

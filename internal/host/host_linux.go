@@ -18,6 +18,7 @@ import (
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/sink"
 	"github.com/etw/etw/internal/source/dotnet"
+	"github.com/etw/etw/internal/source/kernel/ftrace"
 	"github.com/etw/etw/internal/source/program"
 	"github.com/etw/etw/internal/symbolize"
 )
@@ -31,6 +32,7 @@ type Host struct {
 
 	source   *program.Source
 	runtimes *dotnet.Source
+	boot     *ftrace.Buffer // or nil
 	feeds    []feed
 	namer    *symbolize.Namer
 	session  *session.Session
@@ -61,22 +63,26 @@ type Host struct {
 
 // Start returns once the providers that already run are enabled.
 func Start(config control.Config) (*Host, error) {
-	h := &Host{stopped: make(chan struct{})}
-	var err error
-	if h.settings, err = settle(config); err != nil {
-		return nil, err
-	}
-	if h.dir, err = rendezvous.Own(); err != nil {
-		return nil, err
-	}
-	h.stages.act, h.manifests.warn = h.act, h.findings.warn
-	if err = h.begin(); err != nil {
-		if h.session != nil {
-			h.stop(err.Error())
-		}
+	h := &Host{}
+	if err := h.start(config); err != nil {
 		return nil, err
 	}
 	return h, nil
+}
+
+func (h *Host) start(config control.Config) (err error) {
+	h.stopped = make(chan struct{})
+	if h.settings, err = settle(config); err != nil {
+		return err
+	}
+	if h.dir, err = rendezvous.Own(); err != nil {
+		return err
+	}
+	h.stages.act, h.manifests.warn = h.act, h.findings.warn
+	if err = h.begin(); err != nil && h.session != nil {
+		h.stop(err.Error())
+	}
+	return err
 }
 
 func (h *Host) begin() error {
@@ -109,12 +115,12 @@ func (h *Host) appear(wanted *rendezvous.Config) (err error) {
 		return err
 	}
 	// No program can write before it is told of the session, and so before this.
-	stamp, now := goruntime.Anchor()
+	stamp, now, shift := h.backdate(goruntime.Anchor())
 	header := etlwrite.NewHeader(h.Name, h.BufferSize, h.logMode(), stamp, now)
 	header.MaxFileSize = int((h.MaxSize + 1<<20 - 1) >> 20)
 	wanted.ID = h.presence.ID
 	if err = h.presence.Announce(wanted); err == nil {
-		err = h.assemble(header, wanted)
+		err = h.assemble(header, shift, wanted)
 	}
 	if err != nil {
 		h.presence.Abort()
@@ -131,21 +137,21 @@ func explainFileError(err error) error {
 	return err
 }
 
-func (h *Host) assemble(header etl.LogHeader, wanted *rendezvous.Config) (err error) {
+func (h *Host) assemble(header etl.LogHeader, shift int64, wanted *rendezvous.Config) (err error) {
 	naming := sink.Naming{Path: h.File, Numbered: h.Mode == control.NewFile, Replace: h.Force && h.namedFile, FindFree: !h.namedFile, MaxFiles: h.MaxFiles}
 	parts := session.Parts{Ledger: &h.ledger, Support: &h.support}
-	var rebase int64
+	rebase := shift
 	if h.Mode != control.RealTime && h.Mode != control.Buffering {
 		h.file, err = sink.OpenFile(sink.FileOptions{
 			Header: header, Naming: naming, MaxSize: h.MaxSize, MaxAge: h.RotateEvery,
-			Clock: goruntime.Now, Ledger: &h.ledger, Support: &h.support, Warn: h.findings.warn,
+			Clock: func() int64 { return goruntime.Now() + shift }, Ledger: &h.ledger, Support: &h.support, Warn: h.findings.warn,
 			Full: func() { go h.stop("the file reached its maximum size") },
 		})
 		if err != nil {
 			return err
 		}
-		parts.Sink, rebase = h.file, h.file.Rebase()
-		header.StartStamp += rebase
+		parts.Sink, rebase = h.file, shift+h.file.Rebase()
+		header.StartStamp += h.file.Rebase()
 	}
 	h.stages.timeline, _ = header.Timeline() // our clock has a rate
 	h.pool = session.NewPool(header, h.Buffers)

@@ -22,3 +22,11 @@ func Detach(control.Config) (control.Reply, error) { return control.Reply{}, con
 
 // RunDetached fails.
 func RunDetached() error { return control.ErrPlatform }
+
+// PlanBoot fails.
+func PlanBoot(control.Config) ([]string, error) { return nil, control.ErrPlatform }
+
+// RunAtBoot fails.
+func RunAtBoot(control.Config, func(control.Stats)) (control.Stats, error) {
+	return control.Stats{}, control.ErrPlatform
+}

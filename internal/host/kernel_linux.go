@@ -12,10 +12,14 @@ import (
 
 func (h *Host) kernelFeeds(parts feedParts) []feed {
 	scope := kernel.Scope{PIDs: h.PIDs, Cgroup: h.Cgroup, Children: h.KernelChildren}
-	return []feed{kernel.New(kernel.Options{
+	options := kernel.Options{
 		Scope: scope, RingSize: h.RingSize, Rebase: parts.rebase, Wake: parts.wake, Namer: parts.namer,
 		Inspect: h.stages.inspector, Warn: h.findings.warn,
-	})}
+	}
+	if h.boot != nil {
+		return []feed{kernel.NewBoot(options, h.boot), kernel.New(options)}
+	}
+	return []feed{kernel.New(options)}
 }
 
 func ofKernel(spec etw.Spec) bool { return kernel.Provides(spec.Provider) }

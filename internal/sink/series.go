@@ -4,9 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/etw/etw/internal/tracefile"
@@ -44,14 +41,8 @@ func (s *Series) clearWay() error {
 	if !s.Numbered {
 		return nil
 	}
-	const marker = 1<<31 - 1
-	before, after, _ := strings.Cut(filepath.Base(tracefile.Numbered(s.Path, marker)), strconv.Itoa(marker))
-	entries, _ := os.ReadDir(filepath.Dir(s.Path)) // creating the first file says what is wrong
-	for _, entry := range entries {
-		n, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(entry.Name(), before), after))
-		path := tracefile.Numbered(s.Path, n)
-		switch {
-		case n <= 0 || filepath.Base(path) != entry.Name():
+	for _, n := range tracefile.Numbers(s.Path) {
+		switch path := tracefile.Numbered(s.Path, n); {
 		case s.FindFree:
 			s.next = max(s.next, n+1)
 		case !s.Replace:

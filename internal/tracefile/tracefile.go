@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -63,4 +64,19 @@ func Numbered(path string, n int) string {
 	}
 	extension := filepath.Ext(name)
 	return folder + strings.TrimSuffix(name, extension) + "-" + strconv.Itoa(n) + extension
+}
+
+// Numbers lists, in order, the numbers for which Numbered gives a file that exists.
+func Numbers(path string) (numbers []int) {
+	const marker = 1<<31 - 1
+	before, after, _ := strings.Cut(filepath.Base(Numbered(path, marker)), strconv.Itoa(marker))
+	entries, _ := os.ReadDir(filepath.Dir(path)) // creating a file says what is wrong
+	for _, entry := range entries {
+		n, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(entry.Name(), before), after))
+		if n > 0 && filepath.Base(Numbered(path, n)) == entry.Name() {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
 }

@@ -1,0 +1,70 @@
+package autologger
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode"
+)
+
+const units = "/etc/systemd/system"
+
+// UnitName is that of the service that runs a session.
+func UnitName(name string) string { return "etw-autologger-" + ID(name) + ".service" }
+
+func (r Root) unit(name string) string { return r.Path(path.Join(units, UnitName(name))) }
+
+func (r Root) link(name string) string {
+	return r.Path(path.Join(units, "sysinit.target.wants", UnitName(name)))
+}
+
+// The session is ready before any ordinary service starts, and stops after they all have.
+// It waits for systemd-tmpfiles, which empties /tmp, where programs and sessions meet.
+const unitTemplate = `# Written by etw autologger add, and removed by etw autologger remove.
+[Unit]
+Description=etw boot session %[1]s
+DefaultDependencies=no
+RequiresMountsFor=%[2]s %[3]s
+After=systemd-remount-fs.service systemd-tmpfiles-setup.service
+Before=sysinit.target shutdown.target
+Conflicts=shutdown.target
+IgnoreOnIsolate=yes
+
+[Service]
+Type=notify
+ExecStart=%[2]s autologger run %[1]s
+TimeoutStartSec=60
+
+[Install]
+WantedBy=sysinit.target
+`
+
+func unitText(d *Definition, program string) (string, error) {
+	paths := []string{program, path.Dir(d.File)}
+	for i, name := range paths {
+		if !path.IsAbs(name) || strings.ContainsAny(name, `"'\$`) || strings.ContainsFunc(name, unicode.IsControl) {
+			return "", fmt.Errorf("a systemd unit cannot name %q", name)
+		}
+		if paths[i] = strings.ReplaceAll(name, "%", "%%"); strings.Contains(name, " ") {
+			paths[i] = `"` + paths[i] + `"`
+		}
+	}
+	return fmt.Sprintf(unitTemplate, ID(d.Name), paths[0], paths[1]), nil
+}
+
+// enable does what systemctl enable would.
+func (r Root) enable(name string) error {
+	if err := os.MkdirAll(filepath.Dir(r.link(name)), 0o755); err != nil {
+		return err
+	}
+	_ = os.Remove(r.link(name)) // making it says what is wrong
+	return os.Symlink("../"+UnitName(name), r.link(name))
+}
+
+// Enabled is false after systemctl disable.
+func (r Root) Enabled(name string) bool {
+	_, err := os.Lstat(r.link(name))
+	return err == nil
+}

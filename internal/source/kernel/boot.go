@@ -1,0 +1,58 @@
+package kernel
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
+)
+
+// The flags that the kernel's own buffer can serve, and the tracepoints that they need.
+// Records give only their thread, so those of tasks are needed whatever the flags.
+var (
+	taskPoints = []string{"task:task_newtask", "task:task_rename", "sched:sched_process_exec", "sched:sched_process_exit"}
+	bootPoints = map[flags][]string{
+		cswitch:    {"sched:sched_switch"},
+		dispatcher: {"sched:sched_waking", "sched:sched_wakeup_new"},
+		interrupt:  {"irq:irq_handler_entry", "irq:irq_handler_exit"},
+		dpc:        {"irq:softirq_entry", "irq:softirq_exit"},
+		diskIO:     {"block:block_getrq", "block:block_bio_frontmerge", "block:block_rq_complete"},
+	}
+)
+
+const bootFlags = procThread | cswitch | dispatcher | interrupt | dpc | diskIO | diskIOInit
+
+// BootPoints lists the tracepoints for the specs, as the kernel's trace_event= takes them.
+func BootPoints(specs []etw.Spec) (names []string) {
+	whole := func(pattern string) string {
+		if pattern == "" || strings.Contains(pattern, "*") {
+			return "*"
+		}
+		return strings.ToLower(pattern)
+	}
+	for _, spec := range specs {
+		if !Provides(spec.Provider) {
+			continue
+		}
+		if names = append(names, taskPoints...); IsLogger(spec.Provider) {
+			wanted, _ := parseFlags(&spec) // Check says what is wrong
+			for flag, points := range bootPoints {
+				if wanted&flag != 0 {
+					names = append(names, points...)
+				}
+			}
+			continue
+		}
+		system, event, _ := strings.Cut(spec.Provider[len(tracefs.Prefix):], "/")
+		events := spec.Events
+		if len(events) == 0 {
+			events = []string{event}
+		}
+		for _, event := range events {
+			names = append(names, whole(system)+":"+whole(event))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

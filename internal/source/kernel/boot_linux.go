@@ -1,0 +1,193 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/loss"
+	"github.com/etw/etw/internal/minheap"
+	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/session"
+	"github.com/etw/etw/internal/source/kernel/ftrace"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
+)
+
+// A Boot is a source of what the kernel recorded before the session began. It must be
+// applied just before the Source that takes over from it.
+type Boot struct {
+	options Options
+	buffer  *ftrace.Buffer
+	applied bool
+	ready   atomic.Pointer[replay] // until the session takes it
+}
+
+// NewBoot does not close the buffer.
+func NewBoot(options Options, buffer *ftrace.Buffer) *Boot {
+	return &Boot{options: options, buffer: buffer}
+}
+
+// A replay is a translator that is given the buffer's records in place of samples.
+type replay struct {
+	*translator
+	points map[uint16][]*probe // by tracepoint
+	owners map[uint32]uint32   // of the threads whose start was not seen
+}
+
+// Apply stops the kernel's recording, the first time.
+func (b *Boot) Apply(config *rendezvous.Config) error {
+	if b.applied {
+		return nil
+	}
+	b.applied = true
+	s := New(b.options)
+	defer s.tracing.close()
+	wanted, err := s.makePlan(config.Rules)
+	if err != nil {
+		return err
+	}
+	wanted.flags, wanted.walks = wanted.flags&bootFlags, 0
+	p := planner{plan: wanted, tracing: &s.tracing, everyone: true}
+	p.planAll()
+	for name, bind := range map[string]func(*tracefs.Format) handler{
+		"task/task_newtask": bindNewTask, "task/task_rename": bindRename, "sched/sched_process_exec": bindTaskExec, "sched/sched_process_exit": bindTaskExit,
+	} {
+		p.tracepoint(procThread.String(), name, 0, bind)
+	}
+
+	s.pump, s.reach = &pump{execs: newExecs()}, &reach{}
+	r := &replay{translator: newTranslator(s), points: map[uint16][]*probe{}, owners: map[uint32]uint32{0: 0}}
+	r.plan = wanted
+	lacking := map[string]bool{}
+	for _, point := range p.probes {
+		if id := uint16(point.Config); point.Type != unix.PERF_TYPE_TRACEPOINT {
+			continue
+		} else if b.buffer.Has(id) {
+			point.wide = true // so that a stranger is not looked for in /proc, where it is no more
+			r.points[id] = append(r.points[id], point)
+		} else {
+			lacking[point.label] = true
+		}
+	}
+	if len(lacking) > 0 {
+		b.options.Warn(fmt.Errorf("the time before the session lacks %s, as the kernel's command line does; see etw autologger list --json",
+			strings.Join(slices.Sorted(maps.Keys(lacking)), ", ")))
+	}
+	if err := b.buffer.Stop(); err != nil {
+		b.options.Warn(err)
+	}
+	b.ready.Store(r)
+	return nil
+}
+
+// Collect implements session.Source.
+func (b *Boot) Collect(now int64, out *session.Output, streams []session.Stream) ([]session.Stream, int64) {
+	for _, p := range b.buffer.Processors {
+		out.UseProcessors(p.Number + 1) // before anything is written, or all of these would be late
+	}
+	r := b.ready.Swap(nil)
+	if r == nil {
+		return streams, now
+	}
+	if b.buffer.Lost > 0 {
+		out.Lose(etl.NoID, loss.KernelFull, b.buffer.Lost)
+	}
+	// A round may end short of the last records, so they are all written here and now.
+	var heap minheap.Heap[*bootStream]
+	for _, p := range b.buffer.Processors {
+		next, stop := iter.Pull2(b.buffer.Take(p))
+		defer stop()
+		heap.Push(math.MinInt64, int64(p.Number), &bootStream{cpu: r.processor(p.Number), next: next})
+	}
+	for r.out = out; heap.Len() > 0; {
+		s := heap.Min()
+		r.cpu = s.cpu
+		r.play(s.stamp+r.rebase, s.raw)
+		var more bool
+		if s.stamp, s.raw, more = s.next(); more {
+			heap.RekeyMin(s.stamp)
+		} else {
+			heap.Pop()
+		}
+	}
+	return streams, now
+}
+
+// Close implements session.Source.
+func (*Boot) Close(*session.Output) {}
+
+type bootStream struct {
+	cpu   *processor
+	next  func() (int64, []byte, bool)
+	stamp int64
+	raw   []byte
+}
+
+func (r *replay) play(stamp int64, raw []byte) {
+	if len(raw) < 2 {
+		return
+	}
+	for _, r.probe = range r.points[le.Uint16(raw)] {
+		tid := uint32(r.probe.pid.Uint(raw))
+		r.nt.Stamp, r.nt.PID, r.nt.TID, r.sample.Raw = stamp, r.ownerOf(tid), tid, raw
+		r.probe.handle(r.translator, r.running())
+	}
+}
+
+// ownerOf returns a thread's process, or etl.NoID.
+func (r *replay) ownerOf(tid uint32) uint32 {
+	if th := r.threads[tid]; th != nil {
+		return th.process.PID
+	}
+	pid, asked := r.owners[tid]
+	if !asked {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
+		_, rest, _ := strings.Cut(string(status), "\nTgid:")
+		if _, err := fmt.Sscan(rest, &pid); err != nil {
+			pid = etl.NoID
+		}
+		r.owners[tid] = pid
+	}
+	return pid
+}
+
+func bindNewTask(f *tracefs.Format) handler {
+	child, name, how := f.Field("pid"), f.Field("comm"), f.Field("clone_flags")
+	return func(t *translator, creator *thread) {
+		raw := t.sample.Raw
+		pid, tid := t.nt.PID, uint32(child.Uint(raw))
+		if how.Uint(raw)&unix.CLONE_THREAD == 0 {
+			pid = tid
+		}
+		if !creator.traced {
+			creator.process.Name = string(name.Text(raw))
+		}
+		t.forked(pid, tid)
+	}
+}
+
+func bindRename(f *tracefs.Format) handler {
+	named, name := f.Field("pid"), f.Field("newcomm")
+	return func(t *translator, th *thread) {
+		t.renamed(cmp.Or(uint32(named.Uint(t.sample.Raw)), th.tid), string(name.Text(t.sample.Raw)))
+	}
+}
+
+func bindTaskExec(f *tracefs.Format) handler {
+	file := f.Field("filename")
+	return func(t *translator, th *thread) { t.executed(th.tid, path.Base(string(file.Text(t.sample.Raw)))) }
+}
+
+func bindTaskExit(*tracefs.Format) handler {
+	return func(t *translator, th *thread) { t.exited(th.process.PID, th.tid) }
+}
