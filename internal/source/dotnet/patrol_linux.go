@@ -44,8 +44,11 @@ func (s *Source) patrol() {
 		for _, t := range s.listTargets() {
 			if t.reading.Load() == 0 && !t.Alive() {
 				s.forget(t)
-			} else if t.review.due(time.Second, time.Minute) {
-				go t.reconcile()
+			} else if t.review.due(time.Second, time.Minute) && !t.reviewing.Swap(true) {
+				go func() {
+					defer t.reviewing.Store(false)
+					t.reconcile()
+				}()
 			}
 		}
 		pause = min(max(idleShare*time.Since(began), often), seldom)

@@ -116,20 +116,30 @@ func (w wish) tracing() (t diagipc.Tracing) {
 
 // A group is providers that share an EventPipe session, which walks the stack for all
 // of its events or for none.
-type group struct{ own, stacks bool }
+type group struct{ metrics, own, stacks bool }
 
 // groups are in the order of enabling, with the methods' session before the last.
 //
 // Enabling an EventSource just after the runtime's provider deadlocks a program that is
 // constructing it; the other order does not. The runtime's provider long holds the lock of
 // all EventSources, which seems to park that thread with its class half initialized.
-var groups = []group{{}, {stacks: true}, {own: true, stacks: true}}
+// Likewise Metrics hangs .NET 8 if a source's counters come due while it is being enabled.
+var groups = []group{{metrics: true}, {}, {stacks: true}, {own: true, stacks: true}}
 
 func (w wish) part(g group) wish {
 	part := maps.Clone(w)
-	maps.DeleteFunc(part, func(name string, rules []rule) bool {
-		own := slices.Contains(ownProviders, name)
-		return g != group{own, own || slices.ContainsFunc(rules, func(r rule) bool { return r.Spec.Stack })}
-	})
+	maps.DeleteFunc(part, func(name string, rules []rule) bool { return g != groupOf(name, rules) })
 	return part
+}
+
+func groupOf(name string, rules []rule) group {
+	if name == "System.Diagnostics.Metrics" {
+		return group{metrics: true}
+	}
+	own := slices.Contains(ownProviders, name)
+	return group{own: own, stacks: own || slices.ContainsFunc(rules, func(r rule) bool { return r.Spec.Stack })}
+}
+
+func (w wish) hasStacks() bool {
+	return slices.ContainsFunc(groups, func(g group) bool { return g.stacks && len(w.part(g)) > 0 })
 }

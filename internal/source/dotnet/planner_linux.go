@@ -29,16 +29,17 @@ type Planner struct {
 // A subject is a process as specs see it.
 type subject struct {
 	diagipc.Process
-	executables []string // the dotnet host goes by its assembly's name too
-	lineage     []int    // as it was when the process was found
+	executables []string    // the dotnet host goes by its assembly's name too
+	lineage     []int       // as it was when the process was found
+	files       []*assembly // all that it has had: a deployment may remove what still runs
 }
 
-func newSubject(p diagipc.Process) subject {
+func newSubject(p diagipc.Process) *subject {
 	program := p.Program()
-	return subject{p, []string{p.Executable(), program, strings.TrimSuffix(program, ".dll")}, rendezvous.Lineage(p.PID)}
+	return &subject{Process: p, executables: []string{p.Executable(), program, strings.TrimSuffix(program, ".dll")}, lineage: rendezvous.Lineage(p.PID)}
 }
 
-func (s subject) passes(spec *etw.Spec) bool {
+func (s *subject) passes(spec *etw.Spec) bool {
 	return slices.ContainsFunc(s.executables, func(executable string) bool {
 		return selection.PassesFor(spec, selection.Process{Executable: executable, Lineage: func() []int { return s.lineage }})
 	})
@@ -53,8 +54,14 @@ func (p *Planner) Tracing(process diagipc.Process, specs []etw.Spec) diagipc.Tra
 	return p.wish(newSubject(process), config).tracing()
 }
 
-func (p *Planner) wish(s subject, config *rendezvous.Config) wish {
-	w, files := wish{}, sync.OnceValue(func() []*assembly { return p.assemblies.of(s.Process) })
+func (p *Planner) wish(s *subject, config *rendezvous.Config) wish {
+	w, look := wish{}, sync.OnceFunc(func() {
+		for _, file := range p.assemblies.of(s.Process) {
+			if !slices.Contains(s.files, file) {
+				s.files = append(s.files, file)
+			}
+		}
+	})
 	for i := range config.Rules {
 		r := &config.Rules[i]
 		if !MayConcern(r.Spec) || !s.passes(&r.Spec) {
@@ -67,7 +74,8 @@ func (p *Planner) wish(s subject, config *rendezvous.Config) wish {
 		if len(own) > 0 && !strings.Contains(r.Provider, "*") {
 			continue
 		}
-		found := p.sourcesNamed(s, r.Provider, files())
+		look()
+		found := p.sourcesNamed(s, r.Provider)
 		for _, name := range found {
 			if p.Met(s.PID, name); len(w.add(name, r)) > 0 {
 				p.Warn(fmt.Errorf("EventSource %s does not tell the names of its keywords; give them in hex", name))
@@ -87,9 +95,9 @@ func (p *Planner) wish(s subject, config *rendezvous.Config) wish {
 }
 
 // sourcesNamed also registers what the pattern may be a misspelling of, to be suggested.
-func (p *Planner) sourcesNamed(s subject, pattern string, files []*assembly) (found []string) {
+func (p *Planner) sourcesNamed(s *subject, pattern string) (found []string) {
 	known := slices.Clone(ownProviders)
-	for _, file := range files {
+	for _, file := range s.files {
 		if known = append(known, file.declared...); isName(pattern) {
 			found = append(found, p.assemblies.spellings(s.Process, file, pattern)...)
 		}

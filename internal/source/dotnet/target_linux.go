@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/rendezvous"
@@ -14,13 +15,14 @@ import (
 
 // A target is a runtime that passes the session's process filter. It may have no streams.
 type target struct {
-	subject
-	runtime *diagipc.Runtime
-	source  *Source
-	shift   int64 // from its stamps to the session's
-	reading atomic.Int32
-	review  backoff     // the patrol's
-	methods methodTable // the session goroutine's
+	*subject
+	runtime   *diagipc.Runtime
+	source    *Source
+	shift     int64 // from its stamps to the session's
+	reading   atomic.Int32
+	review    backoff // the patrol's
+	reviewing atomic.Bool
+	methods   methodTable // the session goroutine's
 
 	mu        sync.Mutex
 	suspended bool // it has run nothing yet
@@ -46,7 +48,7 @@ func (t *target) reconcile() {
 	t.silent = false
 	err := t.enable(ctx, config, all)
 	t.suspended = false
-	if _, refused := errors.AsType[diagipc.Refusal](err); (refused || t.silent || errors.Is(err, diagipc.ErrTooLong)) && t.Alive() {
+	if _, refused := errors.AsType[diagipc.Refusal](err); (refused || t.silent || errors.Is(err, diagipc.ErrTooLong)) && t.survives() {
 		t.source.Warn(fmt.Errorf("%w; it is asked again later", err))
 	}
 
@@ -62,8 +64,16 @@ func (t *target) reconcile() {
 	}
 }
 
+// survives tells a failure from the refusal of a runtime that is shutting down.
+func (t *target) survives() bool {
+	for deadline := time.Now().Add(time.Second); !t.silent && t.Alive() && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	return t.Alive()
+}
+
 func (t *target) needsMethods(all wish) bool {
-	return len(all) > len(all.part(group{})) || len(all) > 0 && t.source.Sampled
+	return all.hasStacks() || len(all) > 0 && t.source.Sampled
 }
 
 func (t *target) enable(ctx context.Context, config *rendezvous.Config, all wish) error {
