@@ -137,6 +137,31 @@ func TestUsualKeywordsForceNoCollection(t *testing.T) {
 	})
 }
 
+// The other order deadlocks a program that happens to be constructing the source.
+func TestEventSourceIsEnabledBeforeTheRuntimesProvider(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		w.start("s", "-p", exceptions, "-p", managed+":::stack", "--pid", p.id(), "--realtime")
+		w.expect(p.do("first") == "True", "it came second")
+		w.etw("update", "s", "-p", managed)
+		w.expect(p.do("first") == "False", "the actor cannot tell")
+	})
+}
+
+func TestEachRotatedFileNamesItsMethods(t *testing.T) {
+	w := newRuntimeWorld(t, 10)
+	p := w.managed()
+	w.start("s", "-p", exceptions, "--pid", p.id(), "--mode", "newfile", "--max-size", "64KB", "--max-files", "2", "-o", "t.etl")
+	p.do(slices.Repeat([]string{"late again"}, 1000)...)
+	w.stop("s")
+	for _, file := range w.glob("t*.etl") {
+		for _, h := range w.happeningsIn(file) {
+			w.wellNamed(h, "Actor.Fail Actor.Early Actor.Late")
+		}
+	}
+	w.expect(len(w.glob("t*.etl")) == 2 && len(w.glob("t-1.etl")) == 0, "got %v", w.glob("t*.etl"))
+}
+
 func TestStoppedRuntimeHoldsUpNoSession(t *testing.T) {
 	t.Parallel()
 	w := newRuntimeWorld(t, 10)

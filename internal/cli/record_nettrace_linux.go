@@ -73,7 +73,7 @@ func (f *foreground) checkNettrace(cmd *cobra.Command, command []string) (err er
 	}
 	for _, spec := range f.config.Providers {
 		if !dotnet.MayConcern(spec) {
-			refuse("Go and C providers (*)")
+			refuse("the providers " + spec.Provider)
 		} else if spec.Where != "" || spec.SID || spec.MatchAll != 0 || len(spec.IDs)+len(spec.Events)+len(spec.Channels) > 0 {
 			refuse("the options where, sid, all, id, event and channel")
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/selection"
+	"github.com/etw/etw/internal/source/kernel"
 )
 
 // The providers that every runtime has.
@@ -35,7 +36,9 @@ const (
 
 // MayConcern reports whether a spec could mean a provider in a .NET process. A lone
 // star does not: it would take all that every library has.
-func MayConcern(spec etw.Spec) bool { return strings.Trim(spec.Provider, "*") != "" }
+func MayConcern(spec etw.Spec) bool {
+	return strings.Trim(spec.Provider, "*") != "" && !kernel.Provides(spec.Provider)
+}
 
 // BufferMB is the most that a runtime holds for a session with that size of ring. It is
 // drained only ten times a second, so it needs more.

@@ -11,6 +11,7 @@ sealed class Managed : EventSource
 {
     public static readonly Managed Log = new Managed();
     public string Greeting = "";
+    public bool CameFirst;
 
     public static class Keywords
     {
@@ -29,6 +30,7 @@ sealed class Managed : EventSource
 
     protected override void OnEventCommand(EventCommandEventArgs command)
     {
+        CameFirst = !GetSources().Any(source => source.Name == "Microsoft-Windows-DotNETRuntime" && source.IsEnabled());
         if (command.Arguments != null && command.Arguments.TryGetValue("Greeting", out var greeting))
             Greeting = greeting;
     }
@@ -71,6 +73,7 @@ static class Actor
             case "collections": return GC.CollectionCount(2);
             case "token": Managed.Log.Token(Number()); break;
             case "enabled": return Managed.Log.IsEnabled();
+            case "first": return Managed.Log.CameFirst;
             case "greeting": return Managed.Log.Greeting;
             case "burst":
                 for (int i = 0, count = Number(); i < count; i++) Managed.Log.Token(i);
