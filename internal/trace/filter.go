@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/selection"
+	"github.com/etw/etw/internal/source/kernel/tracefs"
 	"github.com/etw/etw/internal/where"
 )
 
@@ -127,7 +129,7 @@ func (f *Filter) rulesFor(t *event.Type) []*rule {
 		provider.Keywords = t.Entry.Provider.Keywords
 	}
 	for i := range f.rules {
-		if r := &f.rules[i]; r.guid == t.GUID || selection.Names(r.spec.Provider, provider) {
+		if r := &f.rules[i]; r.guid == t.GUID || selection.Names(r.spec.Provider, provider) || namesTracepoint(r.spec.Provider, t) {
 			resolved := selection.Resolve(&r.spec, provider)
 			if !r.matched || len(resolved.Unknown) < len(r.unknown) {
 				r.matched, r.unknown = true, resolved.Unknown
@@ -142,6 +144,11 @@ func (f *Filter) rulesFor(t *event.Type) []*rule {
 	}
 	f.byType[t] = taking
 	return taking
+}
+
+// namesTracepoint lets kernel/sched/sched_switch mean here what it does to a session.
+func namesTracepoint(pattern string, t *event.Type) bool {
+	return strings.HasPrefix(t.Provider, tracefs.Prefix) && selection.Fits(pattern, t.Provider+"/"+t.Name)
 }
 
 // Misses describes the names that have matched nothing so far.

@@ -146,7 +146,7 @@ func act(line string) any {
 	case "hang":
 		select {}
 	default:
-		log.Fatalf("unknown verb %q", verb)
+		return actOnSystem(verb, text, n[0])
 	}
 	return "ok"
 }

@@ -1,0 +1,146 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// TestWholeMachine has all that looks beyond a test's own processes. The guest's kernel is
+// also an older one, whose tracepoints have other layouts and no paths.
+func TestWholeMachine(t *testing.T) {
+	if !inGuest(t) {
+		return
+	}
+	w := newWorld(t)
+	w.furnishGuest()
+	for name, check := range map[string]func(*world){
+		"everything": (*world).checkEverything, "command": (*world).checkCommand,
+		"cgroup": (*world).checkCgroup, "unprivileged": (*world).checkOwnProcesses,
+	} {
+		t.Run(name, func(t *testing.T) { check(newWorld(t)) })
+	}
+}
+
+const guestDisk = "/dev/nvme0n1"
+
+func (w *world) furnishGuest() {
+	w.must(os.MkdirAll("/sys", 0o755))
+	w.must(unix.Mount("sys", "/sys", "sysfs", 0, ""))
+	w.must(unix.Mount("cgroup", "/sys/fs/cgroup", "cgroup2", 0, ""))
+	w.must(os.WriteFile("/proc/sys/kernel/perf_event_paranoid", []byte("2"), 0))
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	w.must(err)
+	loopback, err := unix.NewIfreq("lo")
+	w.must(err)
+	loopback.SetUint16(unix.IFF_UP)
+	w.must(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
+	w.eventually("the disk is there", func() bool { return unix.Access(guestDisk, unix.F_OK) == nil })
+}
+
+func (w *world) checkEverything() {
+	a := w.actor()
+	r := w.etw("start", "NT Kernel Logger", "-k", "Latency+DISPATCHER+NETWORKTRACE", "--stackwalk", "DiskWriteInit", "--sample-rate", "50",
+		"-p", "kernel/nvme/nvme_setup_cmd", "-o", "all.etl")
+	w.expect(!strings.Contains(r.err, "left out"), "%s", r.err)
+	tid, ports := a.do("nap 400"), a.do("disk "+guestDisk, "fault "+guestDisk, "talk")
+	w.expect(w.stop("NT Kernel Logger").EventsLost == 0, "events were lost")
+
+	events := w.readKernel("all.etl", "--where", `provider != "ETW-Session"`)
+	for pid, name := range map[int]string{0: "Idle", 1: "init", 2: "kthreadd", a.pid(): "actor"} {
+		w.one(events, "Process/DCStart", "ProcessId", pid, "ImageFileName", name)
+	}
+	kernel := w.one(events, "Image/DCStart", "FileName", "vmlinux")
+	w.wantNap(events, tid, 400*time.Millisecond)
+	w.wantDisk(events, a.pid())
+	w.wantTalk(events, ports)
+	w.expect(w.one(events, "DiskIo/WriteInit").calls("main.useDisk"), "the write has no stack")
+
+	// Every switch starts from the thread that the last on its processor went to.
+	running := map[int]string{}
+	for _, e := range events.named("Thread/CSwitch") {
+		last, seen := running[*e.CPU]
+		w.expect(!seen || last == e.text("OldThreadId"), "after thread %s comes %+v", last, e)
+		running[*e.CPU] = e.text("NewThreadId")
+	}
+	w.expect(len(running) == 2, "switches on %d processors", len(running))
+	for _, name := range []string{"PerfInfo/SampledProfile", "PerfInfo/ISR", "PerfInfo/DPC", "PerfInfo/TimerDPC", "PageFault/HardFault", "Thread/ReadyThread", "kernel/nvme/nvme_setup_cmd"} {
+		w.expect(len(events.named(name)) > 0, "no %s", name)
+	}
+	dpc := events.named("PerfInfo/TimerDPC")[0]
+	w.expect(dpc.number("Routine")-kernel.number("ImageBase") < kernel.number("ImageSize") && dpc.number("InitialTime") > 0, "%+v is not in %+v", dpc, kernel)
+}
+
+func (w *world) checkCommand() {
+	events, r := w.recordKernel("-k", "FILE_IO+DISK_IO+NETWORKTRACE", "--", "actor", "talk", "files", "disk "+guestDisk)
+	w.expect(!strings.Contains(r.err, "left out"), "%s", r.err)
+	w.wantFiles(events)
+	w.wantTalk(events, r.out)
+	w.wantDisk(events, events.named("FileIo/Write")[0].PID)
+	w.one(events, "FileIo/Name", "FileObject", w.one(events, "DiskIo/Write").text("FileObject"), "FileName", guestDisk)
+
+	w.must(unix.Mount("tracing", "/sys/kernel/tracing", "tracefs", 0, ""))
+	defer func() { w.must(unix.Unmount("/sys/kernel/tracing", 0)) }()
+	probes, err := os.ReadFile("/sys/kernel/tracing/kprobe_events")
+	w.expect(err == nil && len(probes) == 0, "left behind: %s %v", probes, err)
+}
+
+func (w *world) wantDisk(events kernelEvents, pid int) {
+	w.Helper()
+	disk := w.one(events, "SystemConfig/PhyDisk", "Manufacturer", "nvme0n1").text("DiskNumber")
+	for _, e := range []kernelEvent{
+		w.one(events, "DiskIo/Write", "DiskNumber", disk, "ByteOffset", 1<<20, "TransferSize", 8192),
+		w.one(events, "DiskIo/Read", "DiskNumber", disk, "ByteOffset", 2<<20, "TransferSize", 4096),
+		w.one(events, "DiskIo/FlushBuffers", "DiskNumber", disk),
+	} {
+		w.expect(e.PID == pid && e.number("HighResResponseTime") > 0, "%+v, want process %d", e, pid)
+	}
+}
+
+func (w *world) wantTalk(events kernelEvents, answer string) {
+	w.Helper()
+	var server, client int
+	_, err := fmt.Sscanf(answer, "[%d %d]", &server, &client)
+	w.must(err)
+	for _, want := range []struct {
+		event               string
+		size, local, remote int
+	}{
+		{"Connect", 0, client, server}, {"Accept", 0, server, client},
+		{"Send", 11, client, server}, {"Recv", 11, server, client}, {"Send", 22, server, client}, {"Recv", 22, client, server},
+		{"Disconnect", 0, client, server}, {"Disconnect", 0, server, client},
+	} {
+		w.one(events, "TcpIp/"+want.event+"IPV4", "size", want.size, "sport", want.local, "dport", want.remote, "saddr", "127.0.0.1", "daddr", "127.0.0.1")
+	}
+	w.one(events, "UdpIp/SendIPV6", "size", 33)
+}
+
+func (w *world) checkCgroup() {
+	inside, outside := w.actor(), w.actor()
+	w.must(os.Mkdir("/sys/fs/cgroup/traced", 0o755))
+	w.must(os.WriteFile("/sys/fs/cgroup/traced/cgroup.procs", []byte(strconv.Itoa(inside.pid())), 0))
+	w.start("group", "-k", "PROC_THREAD+CSWITCH", "-p", "kernel/syscalls/sys_enter_getppid", "--cgroup", "/traced", "-o", "group.etl")
+	outside.do("ask 3")
+	tid := inside.do("ask 5", "nap 400")
+	w.stop("group")
+
+	events := w.readKernel("group.etl")
+	w.one(events, "Process/DCStart")
+	w.wantNap(events, tid, 400*time.Millisecond)
+	calls := events.named("kernel/syscalls/sys_enter_getppid")
+	w.expect(len(calls) == 5 && !slices.ContainsFunc(calls, func(e kernelEvent) bool { return e.PID != inside.pid() }), "%+v", calls)
+}
+
+func (w *world) checkOwnProcesses() {
+	w = w.as(alice)
+	hers := w.actor()
+	r := w.etw("record", "-k", "PROC_THREAD", "--duration", "1ms", "-o", "hers.etl")
+	w.expect(strings.Contains(r.err, "left out all but your own"), "%s", r.err)
+	w.expect(w.one(w.readKernel("hers.etl"), "Process/DCStart").number("ProcessId") == uint64(hers.pid()), "not hers")
+}
