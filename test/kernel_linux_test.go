@@ -42,12 +42,11 @@ func TestEachWriteHasItsPathAndSize(t *testing.T) {
 
 func TestSleepIsASwitchOutAndIn(t *testing.T) {
 	w := tracepointWorld(t)
-	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "CSwitch+ReadyThread", "--", "actor", "nap 400")
-	tid := strings.TrimSpace(r.out)
-	out, in := w.wantNap(events, tid, 400*time.Millisecond)
+	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "CSwitch+ReadyThread", "--", "actor", "nap 400", "wake 5")
+	threads := strings.Fields(r.out)
+	_, in := w.wantNap(events, threads[0], 400*time.Millisecond)
 	w.expect(in.calls("main.actOnSystem"), "the stack of the wait is %v", in.Stack)
-	during := slices.DeleteFunc(events, func(e kernelEvent) bool { return e.Time.Before(out.Time) || e.Time.After(in.Time) })
-	w.one(during, "Thread/ReadyThread", "TThreadId", tid)
+	w.wantWakings(events, threads[1], 5)
 }
 
 func TestEventFallsBetweenItsSystemCalls(t *testing.T) {
@@ -101,7 +100,7 @@ func TestMemoryIsAllocatedTouchedAndFreed(t *testing.T) {
 
 func TestTracepointsAreProviders(t *testing.T) {
 	w := tracepointWorld(t)
-	events, _ := w.recordKernel("-p", "kernel/sched:::event=sched_process_exec", "-p", "KERNEL/raw_syscalls/sys_enter:::stack,where=id=="+strconv.Itoa(unix.SYS_GETPPID),
+	events, _ := w.recordKernel("-p", "kernel/sched:::event=sched_process_exec", "-p", "KERNEL/raw_syscalls/sys_enter:::stack,where=fields.id=="+strconv.Itoa(unix.SYS_GETPPID),
 		"--", "actor", "ask 5")
 	w.one(events, "kernel/sched/sched_process_exec", "filename", filepath.Join(bin, "actor"))
 	calls := slices.DeleteFunc(w.readKernel("kernel.etl", "-p", "kernel/raw_syscalls/sys_enter"), func(e kernelEvent) bool {
@@ -253,8 +252,8 @@ func TestKernelInAnotherNamespaceOfProcesses(t *testing.T) {
 		return
 	}
 	w := newWorld(t)
-	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--", "actor", "nap 400")
-	tid := strings.TrimSpace(r.out)
-	w.wantNap(events, tid, 400*time.Millisecond)
-	w.expect(len(events.named("Thread/ReadyThread", "TThreadId", tid)) > 0, "nothing woke thread %s", tid)
+	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "ReadyThread", "--", "actor", "nap 400", "wake 5")
+	threads := strings.Fields(r.out)
+	w.wantNap(events, threads[0], 400*time.Millisecond)
+	w.wantWakings(events, threads[1], 5)
 }

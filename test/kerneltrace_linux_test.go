@@ -136,6 +136,13 @@ func (w *world) wantNap(all kernelEvents, tid string, length time.Duration) (out
 	return out, in
 }
 
+// wantWakings holds a trace against the actor's verb wake.
+func (w *world) wantWakings(all kernelEvents, tid string, times int) {
+	w.Helper()
+	wakings := slices.DeleteFunc(all.named("Thread/ReadyThread", "TThreadId", tid), func(e kernelEvent) bool { return !e.calls("main.rouse") })
+	w.expect(len(wakings) == times, "thread %s was woken by %+v", tid, wakings)
+}
+
 // wantFiles holds a trace against the actor's verb files.
 func (w *world) wantFiles(all kernelEvents) {
 	w.Helper()

@@ -78,10 +78,13 @@ func (w *world) checkEverything() {
 }
 
 func (w *world) checkCommand() {
-	events, r := w.recordKernel("-k", "FILE_IO+DISK_IO+NETWORKTRACE", "--", "actor", "talk", "files", "disk "+guestDisk)
+	events, r := w.recordKernel("-k", "FILE_IO+DISK_IO+NETWORKTRACE+DISPATCHER", "--stackwalk", "ReadyThread",
+		"--", "actor", "talk", "files", "disk "+guestDisk, "wake 5")
 	w.expect(!strings.Contains(r.err, "left out"), "%s", r.err)
 	w.wantFiles(events)
 	w.wantTalk(events, r.out)
+	answers := strings.Fields(r.out)
+	w.wantWakings(events, answers[len(answers)-1], 5)
 	w.wantDisk(events, events.named("FileIo/Write")[0].PID)
 	w.one(events, "FileIo/Name", "FileObject", w.one(events, "DiskIo/Write").text("FileObject"), "FileName", guestDisk)
 

@@ -167,7 +167,7 @@ func (h *Host) assemble(header etl.LogHeader, shift int64, wanted *rendezvous.Co
 	}
 
 	parts.Clock = func() int64 { return goruntime.Now() + rebase }
-	h.namer = symbolize.New(parts.Clock, h.RealTime)
+	h.namer = symbolize.New(parts.Clock, h.RealTime || h.Mode == control.NewFile) // a closed file cannot take a late name
 	wake := make(chan struct{}, 1)
 	h.source, err = program.Open(program.Options{
 		Wake: wake, Namer: h.namer,

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -40,6 +41,8 @@ func actOnSystem(verb, text string, n int) any {
 	case "nap": // MILLISECONDS; it answers with its thread
 		nap(time.Duration(n) * time.Millisecond)
 		return unix.Gettid()
+	case "wake": // TIMES; it answers with the thread that is woken
+		return wake(n)
 	case "between":
 		unix.Getppid()
 		note.Write("between")
@@ -87,6 +90,33 @@ func churn(steps int) (x uint64) {
 func nap(length time.Duration) {
 	for left := unix.NsecToTimespec(int64(length)); unix.Nanosleep(&left, &left) != nil; {
 	}
+}
+
+func wake(times int) (tid int) {
+	var pipe [2]int
+	check(unix.Pipe(pipe[:]))
+	ready := make(chan int)
+	go func() {
+		runtime.LockOSThread()
+		for {
+			ready <- unix.Gettid()
+			must(unix.Read(pipe[0], make([]byte, 1)))
+		}
+	}()
+	for range times {
+		tid = <-ready
+		reading := fmt.Sprintf("%d %#x ", unix.SYS_READ, pipe[0])
+		for !strings.HasPrefix(string(must(os.ReadFile(fmt.Sprintf("/proc/self/task/%d/syscall", tid)))), reading) {
+			nap(time.Millisecond)
+		}
+		rouse(pipe[1])
+	}
+	return <-ready
+}
+
+//go:noinline
+func rouse(pipe int) {
+	_, _, _ = unix.RawSyscall(unix.SYS_WRITE, uintptr(pipe), uintptr(unsafe.Pointer(new(byte))), 1)
 }
 
 // useFiles closes each file at once, so that its descriptor's number goes to the next.

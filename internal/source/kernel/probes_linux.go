@@ -21,7 +21,7 @@ type probe struct {
 
 	// Of a tracepoint.
 	flags, pid tracefs.Field // the common ones
-	woken      tracefs.Field // the thread that also gets its samples, if it is traced
+	woken      tracefs.Field // the thread whose events, in some kernels, get its samples too
 }
 
 // A handler takes the translator's current sample, from that thread.
@@ -113,7 +113,7 @@ func (p *planner) tracepoint(label, name string, layout perf.Layout, bind func(*
 	attr := perf.Attr{Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(f.ID), Period: 1, Layout: layout | perf.Raw}
 	point := &probe{probeKey: probeKey{Attr: attr, purpose: label}, label: label, handle: bind(f), flags: f.Field("common_flags"), pid: f.Field("common_pid")}
 	if system == "sched" && strings.HasPrefix(event, "sched_wak") {
-		point.woken = f.Field("pid")
+		point.woken, point.Layout = f.Field("pid"), point.Layout|perf.Copy
 	}
 	p.probes = append(p.probes, point)
 	return point, true

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/etw/etw/internal/source/kernel/nt"
@@ -13,11 +15,15 @@ import (
 
 // scheduling is what a processor's last records said.
 type scheduling struct {
-	left, came uint32            // by sched_switch, and not yet by a note
-	woken      map[*probe]waking // whose echo is to come
+	left, came uint32 // by sched_switch, and not yet by a note
+	wakings    map[*probe]waking
 }
 
-type waking struct{ by, tid uint32 }
+type waking struct {
+	by, tid uint32
+	copy    uint64
+	stamp   int64
+}
 
 func (p *planner) planScheduler() {
 	if p.flags&cswitch != 0 {
@@ -91,8 +97,8 @@ func bindWaking(f *tracefs.Format) handler {
 	woken := f.Field("pid")
 	return func(t *translator, th *thread) {
 		tid := t.localID(woken.Uint(t.sample.Raw))
-		if tid == 0 {
-			return
+		if tid == 0 || t.inInterrupt() && t.threads[tid] == nil {
+			return // neither thread has to do with the scope
 		}
 		g, about := t.plan.gate(dispatcher), th.process
 		if _, passes := g.admits(about); !passes && t.threads[tid] != nil {
@@ -102,25 +108,18 @@ func bindWaking(f *tracefs.Format) handler {
 	}
 }
 
-// isEcho finds the second copy of a waking, which the events of both its threads get.
+// isEcho finds the second record of a waking, where the events of both its threads get one.
 func (t *translator) isEcho(by *thread) bool {
-	if !t.byThread {
-		return false
+	const soonAfter = int64(200 * time.Microsecond)
+	if t.cpu.wakings == nil {
+		t.cpu.wakings = map[*probe]waking{}
 	}
-	now := waking{by.tid, uint32(t.probe.woken.Uint(t.sample.Raw))}
-	if t.cpu.woken[t.probe] == now {
-		delete(t.cpu.woken, t.probe)
-		return true
+	last, now := t.cpu.wakings[t.probe], waking{by.tid, uint32(t.probe.woken.Uint(t.sample.Raw)), t.sample.Copy, t.nt.Stamp}
+	echo := now.by == last.by && now.tid == last.tid && now.copy != last.copy && now.stamp-last.stamp < soonAfter
+	if t.cpu.wakings[t.probe] = now; echo {
+		delete(t.cpu.wakings, t.probe)
 	}
-	if woken := t.threads[t.localID(uint64(now.tid))]; by.traced && by.endedAt == 0 && woken != nil && woken != by {
-		if t.cpu.woken == nil {
-			t.cpu.woken = map[*probe]waking{}
-		}
-		t.cpu.woken[t.probe] = now
-	} else {
-		delete(t.cpu.woken, t.probe)
-	}
-	return false
+	return echo
 }
 
 func (t *translator) sampled(th *thread) {

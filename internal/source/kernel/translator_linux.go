@@ -29,7 +29,6 @@ type translator struct {
 	rebase   int64 // from our own clock's
 	limit    int64 // of this round
 	everyone bool
-	byThread bool // each thread has events of its own
 
 	plan    *plan
 	changes []*change
@@ -65,8 +64,8 @@ type processor struct {
 func newTranslator(s *Source) *translator {
 	return &translator{
 		pump: s.pump, namer: s.Namer, warn: s.Warn, rebase: s.Rebase, shift: s.Rebase + rendezvous.ClockOffset(),
-		everyone: s.reach.everyone(), byThread: s.reach.whole == nil,
-		plan: &plan{}, probes: map[uint64]*probe{}, tasks: newTasks(s.reach.starter != 0),
+		everyone: s.reach.everyone(),
+		plan:     &plan{}, probes: map[uint64]*probe{}, tasks: newTasks(s.reach.starter != 0),
 		requests: map[requestKey][]*diskRequest{}, sockets: map[uint64]*socket{},
 	}
 }

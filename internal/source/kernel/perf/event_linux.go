@@ -31,6 +31,7 @@ type Layout uint64
 // The parts.
 const (
 	Address Layout = unix.PERF_SAMPLE_ADDR
+	Copy    Layout = unix.PERF_SAMPLE_STREAM_ID
 	Stack   Layout = unix.PERF_SAMPLE_CALLCHAIN
 	ABI     Layout = unix.PERF_SAMPLE_REGS_USER
 	// Raw takes the period too, or a tracepoint that counts by more than one would repeat its record.

@@ -105,6 +105,7 @@ func (r Record) Mapping() Mapping {
 // A Sample points into its record.
 type Sample struct {
 	IP, Address uint64
+	Copy        uint64 // tells one thread's copy of an event from another's
 	Raw         []byte
 	Compat      bool // the program is a 32-bit one
 
@@ -117,6 +118,9 @@ func (s *Sample) Parse(r Record, layout Layout) {
 	at := 40
 	if layout&Address != 0 {
 		s.Address, at = r.u64(at), at+8
+	}
+	if layout&Copy != 0 {
+		s.Copy, at = r.u64(at), at+8
 	}
 	if layout&Raw != 0 {
 		at += 8 // the period
