@@ -30,7 +30,7 @@ func (b *backoff) due(least, most time.Duration) bool {
 // patrol finds runtimes as they start, and has the known ones looked at again: they
 // load assemblies, and one that did not answer may do so now.
 func (s *Source) patrol() {
-	const often, seldom, idleShare = 100 * time.Millisecond, time.Second, 200
+	const often, seldom, idleShare = 100 * time.Millisecond, 500 * time.Millisecond, 100
 	for pause := often; ; {
 		select {
 		case <-time.After(pause):
@@ -75,7 +75,7 @@ func (s *Source) search(thoroughly bool) {
 		if strangers[pid] = s.strangers[pid]; strangers[pid] == nil {
 			strangers[pid] = &backoff{}
 		}
-		return !known[pid] && (strangers[pid].due(0, 10*time.Second) || thoroughly) && s.takes(diagipc.Process{PID: pid})
+		return !known[pid] && (strangers[pid].due(0, 2*time.Second) || thoroughly) && s.takes(diagipc.Process{PID: pid})
 	})
 	s.strangers = strangers
 	for _, r := range found {
