@@ -55,6 +55,9 @@ func mergeCommand() *cobra.Command {
 			if interrupted.Load() {
 				return fmt.Errorf("interrupted: %s has only the first %s", output, plural(merger.Events, "record"))
 			}
+			if merger.TooLarge > 0 {
+				warn("%s lost: %s", plural(merger.TooLarge, "event"), remedies["too_large"])
+			}
 			say("%s: %s", output, plural(merger.Events, "record"))
 			return reportDamage(damage)
 		},

@@ -95,7 +95,7 @@ func (g *Graph) link(w *Walk, index *index) (exact bool) {
 			var address uint64
 			address, exact = w.edges.shift()
 			// Literals and the like lie outside the heap that is walked.
-			if child := index.find(address); exact && child != none {
+			if child := index.findNear(address, Node(n)); exact && child != none {
 				g.edges = append(g.edges, child)
 			}
 		}
@@ -194,10 +194,11 @@ func (g *Graph) strays() (strays []Node) {
 type index struct {
 	addresses []uint64
 	slots     []Node
+	last      Node // that findNear found
 }
 
 func newIndex(addresses []uint64) *index {
-	x := &index{addresses, slices.Repeat([]Node{none}, 2*len(addresses))}
+	x := &index{addresses: addresses, slots: slices.Repeat([]Node{none}, 2*len(addresses))}
 	for n, address := range addresses {
 		*x.slot(address) = Node(n)
 	}
@@ -217,3 +218,15 @@ func (x *index) slot(address uint64) *Node {
 }
 
 func (x *index) find(address uint64) Node { return *x.slot(address) }
+
+// findNear first tries where allocation mostly puts what an object refers to, to spare the cache.
+func (x *index) findNear(address uint64, from Node) Node {
+	for _, guess := range [...]Node{from + 1, from - 1, x.last + 1} {
+		if int(guess) < len(x.addresses) && x.addresses[guess] == address {
+			x.last = guess
+			return guess
+		}
+	}
+	x.last = x.find(address)
+	return x.last
+}

@@ -72,10 +72,12 @@ func (in *input) skip(size int) {
 	if in.err != nil {
 		return
 	}
-	if in.offset += int64(size); in.file == nil || size <= in.Buffered() {
-		_, in.err = in.Discard(size)
+	if size <= in.Buffered() || int64(size) > in.left() {
+		size, in.err = in.Discard(size)
+		in.offset += int64(size)
 		return
 	}
+	in.offset += int64(size)
 	_, in.err = in.file.Seek(in.offset, io.SeekStart)
 	in.Reset(in.file)
 }

@@ -244,7 +244,9 @@ func (w *walk) located(f *nettrace.Field, start, size int) bool {
 	for w.at = start; whole && w.at < start+size && count < math.MaxUint16; count++ {
 		whole = w.value(f.Element)
 	}
-	if w.writing {
+	if !whole {
+		w.out = w.out[:countAt]
+	} else if w.writing {
 		le.PutUint16(w.out[countAt:], uint16(count))
 	}
 	w.at, w.reached = after, max(w.reached, min(start+size, len(w.payload)))
