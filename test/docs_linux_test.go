@@ -12,11 +12,11 @@ import (
 
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w+) ?([^\n]*)\n(.*?)^```$")
 
-// follow does what a page of the manual says, in an empty folder. A fenced block whose
+// obey does what a page of the manual says, in an empty folder. A fenced block whose
 // language is followed by a name is a file. In a console block each line after "$ " is
 // run, and the lines under it are in its output, in order, where … stands for any text.
 // Sections whose heading skip matches are left out.
-func (w *world) follow(page string, skip func(heading string) bool) {
+func (w *world) obey(page string, skip func(heading string) bool) {
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), page))
 	w.must(err)
 	w = w.with("CLONE=" + testenv.Root())
@@ -56,11 +56,11 @@ func (w *world) runShown(step string) {
 func TestInstrumentingGuide(t *testing.T) {
 	testenv.Program(t, "cc")
 	w := newWorld(t)
-	w.follow("docs/instrumenting.md", func(heading string) bool { return strings.Contains(heading, "C#") })
+	w.obey("docs/instrumenting.md", func(heading string) bool { return strings.Contains(heading, "C#") })
 	t.Run("C#", func(t *testing.T) {
 		path := "PATH=" + bin + ":" + filepath.Dir(testenv.Dotnet(t, 10)) + ":" + os.Getenv("PATH")
 		inner := w.with(append([]string{path, "DOTNET_CLI_HOME=" + w.dir}, testenv.DotnetEnv...)...)
 		inner.T = t
-		inner.follow("docs/instrumenting.md", func(heading string) bool { return !strings.Contains(heading, "C#") })
+		inner.obey("docs/instrumenting.md", func(heading string) bool { return !strings.Contains(heading, "C#") })
 	})
 }
