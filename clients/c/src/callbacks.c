@@ -112,9 +112,8 @@ void etw_cancel_calls(struct etw_provider *p)
 	etw_notify();
 }
 
-static void *run_calls(void *unused)
+static void run_calls(void)
 {
-	pthread_setname_np(pthread_self(), "etw-callbacks");
 	etw_lock();
 	while (caller_wanted) {
 		struct call *call = queue;
@@ -126,10 +125,9 @@ static void *run_calls(void *unused)
 			etw_wait(0);
 	}
 	etw_unlock();
-	return unused;
 }
 
-bool etw_start_caller(void) { return caller_wanted || (caller_wanted = etw_spawn(&caller, run_calls)); }
+bool etw_start_caller(void) { return caller_wanted || (caller_wanted = etw_spawn(&caller, run_calls, "etw-callbacks")); }
 
 void etw_stop_caller(void)
 {

@@ -34,12 +34,33 @@ void etw_notify(void)
 	etw_wake(&changes, INT_MAX);
 }
 
-bool etw_spawn(pthread_t *thread, void *(*run)(void *))
+struct birth {
+	void (*run)(void);
+	const char *name;
+	_Atomic uint32_t done;
+};
+
+static void *begin(void *argument)
 {
+	struct birth *birth = argument;
+	void (*run)(void) = birth->run;
+	pthread_setname_np(pthread_self(), birth->name);
+	birth->done = true;
+	etw_wake(&birth->done, 1);
+	run();
+	return NULL;
+}
+
+bool etw_spawn(pthread_t *thread, void (*run)(void), const char *name)
+{
+	struct birth birth = {run, name, false};
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	bool started = pthread_create(thread, NULL, run, NULL) == 0;
+	bool started = pthread_create(thread, NULL, begin, &birth) == 0;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	/* A thread that is starting may hold a sanitizer's locks, which a fork must not copy. */
+	while (started && !birth.done)
+		etw_sleep_while(&birth.done, false, 0);
 	return started;
 }

@@ -56,7 +56,7 @@ INTERNAL void etw_wait(int64_t limit);
 INTERNAL void etw_notify(void);
 
 /* Starts a thread that gets no signals. */
-INTERNAL bool etw_spawn(pthread_t *thread, void *(*run)(void *));
+INTERNAL bool etw_spawn(pthread_t *thread, void (*run)(void), const char *name);
 
 INTERNAL struct etw_span etw_name_of(const struct etw_provider *p);
 /* Brings the provider in line with the link's config, which may have gone. */

@@ -64,9 +64,8 @@ static void introduce_stale(void)
 	etw_notify();
 }
 
-static void *help(void *unused)
+static void help(void)
 {
-	pthread_setname_np(pthread_self(), "etw-helper");
 	for (;;) {
 		uint32_t seen = etw_doorbell;
 		etw_lock();
@@ -84,7 +83,6 @@ static void *help(void *unused)
 	}
 	SYSCALL(write, alarm_fd, &(uint64_t){1}, sizeof(uint64_t));
 	etw_unlock();
-	return unused;
 }
 
 static bool watch(int fd, void *mark)
@@ -153,15 +151,14 @@ static void serve_until_stopped(void)
 	}
 }
 
-static void *serve(void *unused)
+static void serve(void)
 {
-	pthread_setname_np(pthread_self(), "etw-sessions");
 	etw_lock();
 	own_descriptors = etw_take_own_descriptors();
 	etw_presence = (struct etw_presence){.listener = -1, .hold = -1};
 	etw_epoll = (int)SYSCALL(epoll_create1, EPOLL_CLOEXEC);
 	alarm_fd = (int)SYSCALL(eventfd2, 0, EFD_CLOEXEC);
-	if (watch(alarm_fd, NULL) && etw_spawn(&helper, help)) {
+	if (watch(alarm_fd, NULL) && etw_spawn(&helper, help, "etw-helper")) {
 		meet_sessions();
 		set_state(RUNNING);
 		serve_until_stopped();
@@ -175,7 +172,6 @@ static void *serve(void *unused)
 		set_state(STOPPED);
 	}
 	etw_unlock();
-	return unused;
 }
 
 static void reap_server(void)
@@ -192,7 +188,7 @@ static void start(void)
 {
 	state = STARTING;
 	reap_server(); /* one that could not start */
-	if (!(joinable = etw_spawn(&server, serve)))
+	if (!(joinable = etw_spawn(&server, serve, "etw-sessions")))
 		set_state(STOPPED);
 	etw_settle();
 }

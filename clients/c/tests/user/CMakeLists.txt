@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(user CXX)
+find_package(etw 1 REQUIRED)
+add_executable(on_shared windows.cpp)
+add_executable(on_static windows.cpp)
+target_link_libraries(on_shared etw::etw)
+target_link_libraries(on_static etw::etw_static)
