@@ -97,12 +97,12 @@ func printProviders(all []*providerInfo, inFull bool) error {
 	}
 	t := newTable()
 	if !inFull {
-		t.row("NAME", "GUID", "MANIFEST", "SESSIONS", "PROCESSES")
+		t.row("NAME", "GUID", "SESSIONS", "PROCESSES", "MANIFEST")
 	}
 	for i, p := range all {
 		sessions, processes := cmp.Or(strings.Join(p.Sessions, ", "), "-"), cmp.Or(strings.Trim(fmt.Sprint(p.Processes), "[]"), "-")
 		if !inFull {
-			t.row(p.Name, p.GUID, map[bool]string{true: "installed", false: "-"}[p.Installed], sessions, processes)
+			t.row(p.Name, p.GUID, sessions, processes, map[bool]string{true: "installed", false: "-"}[p.Installed])
 			continue
 		}
 		if i > 0 {
