@@ -15,7 +15,7 @@ type names map[string]uint64
 const standardPrefix = "win:"
 
 var (
-	standardLevels  = names{"LogAlways": 0, "Critical": 1, "Error": 2, "Warning": 3, "Informational": 4, "Verbose": 5}
+	standardLevels  = names{"LogAlways": 0, "Always": 0, "Critical": 1, "Error": 2, "Warning": 3, "Informational": 4, "Verbose": 5}
 	standardTasks   = names{"None": 0}
 	standardOpcodes = names{
 		"Info": 0, "Start": 1, "Stop": 2, "DC_Start": 3, "DC_Stop": 4, "Extension": 5,
