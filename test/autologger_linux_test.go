@@ -75,7 +75,7 @@ func TestEachBootGetsAFileUpToTheCap(t *testing.T) {
 	listed := w.bootSessions(root)
 	files := []string{root + "/var/log/etw/my_shop-2.etl", root + "/var/log/etw/my_shop-3.etl"}
 	w.expect(len(listed) == 1 && listed[0].Name == "My Shop" && listed[0].Enabled && slices.Equal(listed[0].Files, files), "%+v", listed)
-	w.read(files[1]).complete(1, 2)
+	w.read("root/var/log/etw/my_shop-3.etl").complete(1, 2)
 
 	w.etw("autologger", "remove", "MY SHOP", "--root", root)
 	w.fails(1, "no boot session", "autologger", "remove", "My Shop", "--root", root)
@@ -123,7 +123,7 @@ func TestABootIsTracedFromBeforeUserSpace(t *testing.T) {
 	if !inGuestBootedWith(t, strings.Replace(advice, " ", ","+initcalls, 1)) {
 		return
 	}
-	w.etw(append(add, "-p", "kernel/initcall")...)
+	w.etw(append(add, "-p", "kernel/initcall", "-o", "boot.etl")...)
 	before, early := time.Now(), w.actor()
 	early.kill()
 	after := time.Now()
@@ -135,7 +135,7 @@ func TestABootIsTracedFromBeforeUserSpace(t *testing.T) {
 
 	var initBegan, earlyBegan, earlyEnded time.Time
 	inKernel, later, processors := map[string]int{}, map[string]int{}, map[int]bool{}
-	w.each([]string{"/var/log/etw/boot-1.etl"}, func(e *consumer.Event) {
+	w.each([]string{"boot-1.etl"}, func(e *consumer.Event) {
 		text := e.String()
 		switch ofEarly := strings.Contains(text, fmt.Sprintf(" ProcessId=%d ", early.pid())) && strings.Contains(text, `ImageFileName="actor"`); {
 		case strings.Contains(text, `Process/Start`) && strings.Contains(text, ` ProcessId=1 `) && strings.Contains(text, `ImageFileName="init"`):
