@@ -136,7 +136,10 @@ func TestABootIsTracedFromBeforeUserSpace(t *testing.T) {
 	var initBegan, earlyBegan, earlyEnded time.Time
 	inKernel, later, processors := map[string]int{}, map[string]int{}, map[int]bool{}
 	w.each([]string{"boot-1.etl"}, func(e *consumer.Event) {
-		text := e.String()
+		var text string
+		if e.Provider == "Process" {
+			text = e.String()
+		}
 		switch ofEarly := strings.Contains(text, fmt.Sprintf(" ProcessId=%d ", early.pid())) && strings.Contains(text, `ImageFileName="actor"`); {
 		case strings.Contains(text, `Process/Start`) && strings.Contains(text, ` ProcessId=1 `) && strings.Contains(text, `ImageFileName="init"`):
 			initBegan = e.Time

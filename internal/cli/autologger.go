@@ -175,7 +175,8 @@ func kernelCommandLine(tracepoints []string) string {
 	if len(tracepoints) == 0 {
 		return ""
 	}
-	return "trace_event=" + strings.Join(tracepoints, ",") + " trace_buf_size=16M trace_options=nooverwrite"
+	// With no clock named, a kernel that finds its own unstable changes it, and empties the buffer.
+	return "trace_event=" + strings.Join(tracepoints, ",") + " trace_buf_size=16M trace_clock=global trace_options=nooverwrite"
 }
 
 func autologgerListCommand(root *autologger.Root) *cobra.Command {

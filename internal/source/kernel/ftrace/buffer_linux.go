@@ -96,8 +96,8 @@ func (b *Buffer) statistic(p *Processor, name string) string {
 	return strings.TrimSpace(value)
 }
 
-// compareClocks takes the quickest of some readings. The usual clock, local, starts before
-// the monotonic one and is precise from the first, which that one is not.
+// compareClocks takes the quickest of some readings. The scheduler's clock, which local and
+// global are, starts before the monotonic one and is precise from the first, which that one is not.
 func (b *Buffer) compareClocks() error {
 	_, rest, _ := strings.Cut(b.text("trace_clock"), "[")
 	switch clock, _, _ := strings.Cut(rest, "]"); {
