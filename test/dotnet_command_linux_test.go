@@ -6,6 +6,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/etw/etw/internal/source/kernel/perf"
+	"github.com/etw/etw/internal/testenv"
 )
 
 // eachWaitingRuntime leaves out .NET Core 3.1, which has no reverse port.
@@ -33,6 +36,15 @@ func TestCommandsRuntimesAreTracedFromTheirStart(t *testing.T) {
 		w.expect(strings.Count(r.err, "warning") == 2 && strings.Contains(r.err, `is spelt "Managed-Actor"`) &&
 			strings.Contains(r.err, `"Managed-Actr"; nearest: Managed-Actor`), "%s", r.err)
 		w.expect(len(w.glob("etw-gate-*")) == 0, "the gate is left")
+	})
+}
+
+func TestKernelSamplesHaveManagedNames(t *testing.T) {
+	testenv.Need(t, perf.Allowed(perf.Nothing, perf.Target{ID: os.Getpid()}, -1) == nil, "perf events")
+	eachWaitingRuntime(t, func(w *runtimeWorld) {
+		w.etw(w.recording("record -o t.etl -k profile --stackwalk profile -p "+managed, "spin 400")...)
+		inSpin := func(h happening) bool { return h.calls("Actor.dll") == "Actor.Spin Actor.Do Actor.Main" }
+		w.expect(slices.ContainsFunc(w.happeningsIn("t.etl"), inSpin), "no sample is in Spin")
 	})
 }
 

@@ -69,6 +69,15 @@ func TestGoAndDotnetKeepCausalOrder(t *testing.T) {
 	})
 }
 
+func TestWaitingForRuntimeDoesNotStarveGoWriters(t *testing.T) {
+	w := newRuntimeWorld(t, 10)
+	inGo, inDotnet := w.actor(), w.managed()
+	w.start("s", "-p", "Test-Actor", "-p", managed, "--pid", inGo.id(), "--pid", inDotnet.id(), "--block", "--ring-size", "1MB", "-o", "t.etl")
+	inGo.do("burst 2 100000")
+	w.stop("s")
+	w.read("t.etl").complete(2, 100000)
+}
+
 func TestEventSourceObeysSpecsAndChanges(t *testing.T) {
 	eachRuntime(t, func(w *runtimeWorld) {
 		p := w.managed()

@@ -133,5 +133,10 @@ func PortIsKnown(path string) bool {
 		return slices.Contains(strings.Split(Process{PID: pid}.Getenv(PortsVariable), ";"), path)
 	}
 	// One that forks and ends, or is in the middle of an exec, can slip past one look.
-	return slices.ContainsFunc(processIDs(), knows) || slices.ContainsFunc(processIDs(), knows)
+	for range 2 {
+		if slices.ContainsFunc(processIDs(), knows) {
+			return true
+		}
+	}
+	return false
 }
