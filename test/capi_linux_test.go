@@ -49,7 +49,8 @@ func TestCWritesWhatWindowsWould(t *testing.T) {
 				got = append(got, fmt.Sprint(bytes.Equal(e.Payload(), payload), e.ActivityID[0], e.RelatedActivityID[0]))
 			}
 		})
-		want := []string{"true 0 0", "true 0 0", "false 1 0", "false 2 1", "false 1 2", "error 0x1 wide é😀", "error 0x1 narrow é😀"}
+		want := []string{"true 0 0", "true 0 0", "false 1 0", "false 2 1", "false 1 2",
+			"error 0x1 wide é😀", "error 0x1 wide é😀", "error 0x1 narrow é😀"}
 		w.expect(slices.Equal(got, want), "got %q", got)
 		w.conforms("trace.etl")
 	})

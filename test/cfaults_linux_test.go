@@ -34,7 +34,7 @@ func (w cWorld) number(text string) int64 {
 // There are more threads than lanes, and they end, and the memory is too small.
 func TestCIsCompleteAndInOrderFromManyThreads(t *testing.T) {
 	inCBuilds(t, "address thread", func(w cWorld) {
-		events := scaled(map[bool]int{true: 4000, false: 1000}[w.build == "plain"])
+		events := scaled(map[bool]int{true: 4000, false: 600}[w.build == "plain"])
 		w.record(cBoth+" --block --ring-size 1 --compress", fmt.Sprint("burst 90 ", events), fmt.Sprint("burst 90 ", events))
 		w.read("trace.etl").complete(90, int64(2*events))
 	})

@@ -32,6 +32,13 @@ static int64_t now(clockid_t clock)
 	return t.tv_sec * 1000000000LL + t.tv_nsec;
 }
 
+/* A loop of one cycle takes two if it straddles a cache line. */
+__attribute__((noinline, aligned(64), optimize("align-loops=32", "align-jumps=32"))) static void write_idly(long n)
+{
+	for (long i = 0; i < n; i++)
+		WRITE_SAMPLE((int32_t)i, i, texts[0]);
+}
+
 static void *work(void *argument)
 {
 	struct worker *w = argument;
@@ -39,8 +46,7 @@ static void *work(void *argument)
 	uint64_t x = w->seed;
 	int64_t start = now(CLOCK_THREAD_CPUTIME_ID);
 	if (idle) {
-		for (long i = 0; i < n; i++)
-			WRITE_SAMPLE((int32_t)i, i, texts[0]);
+		write_idly(n);
 	} else {
 		for (long i = 0; i < n; i++) {
 			x = next(x);

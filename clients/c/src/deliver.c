@@ -114,15 +114,19 @@ static enum outcome serve_sessions(struct delivery *d, uint32_t seat)
 
 static enum outcome deliver(struct delivery *d)
 {
-	for (;; etw_await_room(d->wait)) {
+	for (_Atomic uint32_t *awaited = NULL;; awaited = d->wait.progress) {
 		struct etw_ticket ticket = etw_take_seat();
 		if (!ticket.turn)
 			return FINISHED;
 		d->wait.progress = NULL;
 		enum outcome outcome = serve_sessions(d, ticket.seat);
 		etw_leave_seat(ticket);
-		if (outcome != NEEDS_ROOM)
+		if (outcome != NEEDS_ROOM) {
+			if (awaited)
+				etw_wake(awaited, 1); /* the session wakes one, and each that finds room the next */
 			return outcome;
+		}
+		etw_sleep_while(d->wait.progress, d->wait.seen, 20 * MILLISECOND); /* a dead session wakes nobody */
 	}
 }
 

@@ -1,8 +1,6 @@
 /* How a lane gets its chunks, and what it does when there is none. */
 #include "ring.h"
 
-#include <limits.h>
-
 /* A chunk's owner word is 0, CHUNK_OPEN, or, once a lane has moved on, CHUNK_SEALED with
  * the lane's number and its count of records. Such a chunk is free again when the
  * session has read beyond them. */
@@ -99,13 +97,6 @@ bool etw_make_room(struct etw_ring *ring, struct etw_lane *lane, struct etw_wait
 		etw_count_loss(lane, LOST_RING_FULL);
 	}
 	return false;
-}
-
-void etw_await_room(struct etw_wait wait)
-{
-	/* The session wakes one sleeper, which wakes the rest. */
-	if (etw_sleep_while(wait.progress, wait.seen, 20 * MILLISECOND))
-		etw_wake(wait.progress, INT_MAX);
 }
 
 void etw_count_loss(struct etw_lane *lane, enum etw_loss cause) { PUBLISH(&lane->slot->lost[cause], pack_counter(++lane->lost[cause])); }

@@ -1,17 +1,19 @@
 #include "payload.h"
 
-/* Returns the size in bytes. */
-static size_t to_utf16(const uint8_t *utf32, uint16_t units[2])
+uint8_t *etw_put_utf16(uint8_t *to, const uint8_t *utf32, size_t size)
 {
-	uint32_t c;
-	memcpy(&c, utf32, sizeof c);
-	if (c <= 0xffff || c > 0x10ffff) {
-		units[0] = c <= 0xffff ? (uint16_t)c : 0xfffd;
-		return 2;
+	for (uint32_t c; size >= sizeof c; size -= sizeof c, utf32 += sizeof c, to += 2) {
+		memcpy(&c, utf32, sizeof c);
+		if (UNLIKELY(c > 0x10ffff)) {
+			c = 0xfffd;
+		} else if (UNLIKELY(c > 0xffff)) {
+			memcpy(to, &(uint16_t){(uint16_t)(0xd800 | (c - 0x10000) >> 10)}, 2);
+			to += 2;
+			c = 0xdc00 | (c & 0x3ff);
+		}
+		memcpy(to, &(uint16_t){(uint16_t)c}, 2);
 	}
-	units[0] = (uint16_t)(0xd800 | (c - 0x10000) >> 10);
-	units[1] = (uint16_t)(0xdc00 | (c & 0x3ff));
-	return 4;
+	return to;
 }
 
 static size_t put(uint8_t *to, size_t at, size_t room, const void *bytes, size_t size)
@@ -27,10 +29,12 @@ static size_t walk(struct etw_payload payload, uint8_t *to, size_t room)
 	size_t at = 0;
 	for (ULONG i = 0; i < payload.count; i++) {
 		const EVENT_DATA_DESCRIPTOR *piece = &payload.pieces[i];
-		uint16_t units[2];
 		if (piece->Reserved == ETW_DATA_UTF32) {
-			for (size_t from = 0; from + 4 <= piece->Size && at <= UINT16_MAX; from += 4)
-				at = put(to, at, room, units, to_utf16(etw_data_of(piece) + from, units));
+			uint8_t block[256];
+			for (size_t from = 0; from < piece->Size && at <= UINT16_MAX; from += sizeof block) {
+				uint8_t *end = etw_put_utf16(block, etw_data_of(piece) + from, LEAST(sizeof block, piece->Size - from));
+				at = put(to, at, room, block, (size_t)(end - block));
+			}
 		} else if (!payload.typed || !piece->Type) {
 			at = put(to, at, room, etw_data_of(piece), piece->Size);
 		}

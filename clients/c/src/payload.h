@@ -34,22 +34,25 @@ ALWAYS_INLINE void etw_copy(uint8_t *to, const uint8_t *from, size_t size)
 		memcpy(to, from, size);
 }
 
-/* Copies the payload and returns its end, or NULL if it needs converting or passes limit. */
+/* Converts UTF-32 that is no longer than the room at to, and returns the end. */
+INTERNAL uint8_t *etw_put_utf16(uint8_t *to, const uint8_t *utf32, size_t size);
+
+/* Copies the payload and returns its end, or NULL if it might pass limit. */
 ALWAYS_INLINE uint8_t *etw_try_put_payload(struct etw_payload payload, uint8_t *to, const uint8_t *limit)
 {
 	for (ULONG i = 0; i < payload.count; i++) {
 		const EVENT_DATA_DESCRIPTOR *piece = &payload.pieces[i];
 		size_t size = piece->Size;
-		if (UNLIKELY(piece->Reserved)) {
-			if (piece->Reserved == ETW_DATA_UTF32)
-				return NULL;
-			if (payload.typed && piece->Type)
-				continue;
-		}
+		if (payload.typed && piece->Type)
+			continue;
 		if (UNLIKELY(size > (size_t)(limit - to)))
 			return NULL;
-		etw_copy(to, etw_data_of(piece), size);
-		to += size;
+		if (UNLIKELY(piece->Reserved == ETW_DATA_UTF32)) {
+			to = etw_put_utf16(to, etw_data_of(piece), size);
+		} else {
+			etw_copy(to, etw_data_of(piece), size);
+			to += size;
+		}
 	}
 	return to;
 }

@@ -82,6 +82,7 @@ void etw_replan(struct etw_provider *p)
 	struct etw_threshold wanted = combined(p);
 	p->level = wanted.level;
 	p->any = wanted.any;
+	p->exact = plan && !p->places->next && plan->audiences->rule_count == 1 && !plan->audiences->rules->by_id && !wanted.all;
 	for (size_t i = 0; p->declared.Enabled && (plan || old) && i < p->declared.EventCount; i++)
 		__atomic_store_n(&p->declared.Enabled[i], plan && etw_plan_takes(plan, &p->declared.Events[i]), __ATOMIC_RELEASE);
 }

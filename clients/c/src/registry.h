@@ -17,6 +17,7 @@ struct etw_provider {
 	struct etw_plan *_Atomic plan;
 	_Atomic uint64_t any; /* with level, turns most unwanted events away without a seat */
 	_Atomic uint8_t level;
+	atomic_bool exact; /* and turns all of them away */
 	atomic_bool typed; /* its data descriptors have types */
 
 	bool stale; /* it is new or renamed, and the sessions are yet to be asked */

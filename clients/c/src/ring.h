@@ -111,7 +111,6 @@ struct etw_wait {
 /* Moves the lane to a free chunk. Otherwise the record is counted as lost, or, if the
  * session blocks, wait is filled. */
 INTERNAL bool etw_make_room(struct etw_ring *ring, struct etw_lane *lane, struct etw_wait *wait);
-INTERNAL void etw_await_room(struct etw_wait wait);
 INTERNAL void etw_count_loss(struct etw_lane *lane, enum etw_loss cause);
 
 /* An entry is written into the buffer from etw_draft_entry, with one writer at a time.

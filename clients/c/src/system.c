@@ -31,10 +31,10 @@ void *etw_map(size_t size)
 
 enum { FUTEX_SLEEP, FUTEX_WAKE_UP };
 
-bool etw_sleep_while(_Atomic uint32_t *word, uint32_t value, int64_t limit)
+void etw_sleep_while(_Atomic uint32_t *word, uint32_t value, int64_t limit)
 {
 	struct timespec timeout = {limit / SECOND, limit % SECOND};
-	return SYSCALL(futex, word, FUTEX_SLEEP, value, limit ? &timeout : NULL) == 0;
+	SYSCALL(futex, word, FUTEX_SLEEP, value, limit ? &timeout : NULL);
 }
 
 void etw_wake(_Atomic uint32_t *word, int sleepers) { SYSCALL(futex, word, FUTEX_WAKE_UP, sleepers); }

@@ -55,9 +55,9 @@ INTERNAL uint64_t etw_random(void);
 /* Returns zeroed pages that cost nothing until they are used, or NULL. Not for handlers. */
 INTERNAL void *etw_map(size_t size);
 
-/* Sleeps while *word is value, for at most limit nanoseconds unless that is 0, and tells
- * whether it was woken. The word may be in shared memory, or no longer mapped. */
-INTERNAL bool etw_sleep_while(_Atomic uint32_t *word, uint32_t value, int64_t limit);
+/* Sleeps while *word is value, for at most limit nanoseconds unless that is 0. It may
+ * return early. The word may be in shared memory, or no longer mapped. */
+INTERNAL void etw_sleep_while(_Atomic uint32_t *word, uint32_t value, int64_t limit);
 INTERNAL void etw_wake(_Atomic uint32_t *word, int sleepers);
 
 /* A latch is a lock whose holder gets no signals, so a handler can wait for it. */

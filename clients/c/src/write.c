@@ -151,11 +151,11 @@ NEVER_INLINE BOOLEAN is_wanted(struct etw_provider *p, REGHANDLE handle, const E
 BOOLEAN EventEnabled(REGHANDLE handle, PCEVENT_DESCRIPTOR event)
 {
 	struct etw_provider *p = etw_provider_of(handle);
-	return p && event && may_want(p, event->Level, event->Keyword) && is_wanted(p, handle, event, 0, 0);
+	return p && event && may_want(p, event->Level, event->Keyword) && (PEEK(&p->exact) || is_wanted(p, handle, event, 0, 0));
 }
 
 BOOLEAN EventProviderEnabled(REGHANDLE handle, UCHAR level, ULONGLONG keywords)
 {
 	struct etw_provider *p = etw_provider_of(handle);
-	return p && may_want(p, level, keywords) && is_wanted(p, handle, NULL, level, keywords);
+	return p && may_want(p, level, keywords) && (PEEK(&p->exact) || is_wanted(p, handle, NULL, level, keywords));
 }

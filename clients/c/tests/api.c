@@ -30,7 +30,8 @@ static void write_plainly(void)
 	CHECK(EventWriteEx(handle, &event, 0, 0, NULL, &other, 0, NULL) == ERROR_SUCCESS);
 	CHECK(EventActivityIdControl(EVENT_ACTIVITY_CTRL_SET_ID, &swapped) == ERROR_SUCCESS);
 
-	CHECK(EventWriteString(handle, 2, 1, L"wide \u00e9\U0001F600") == ERROR_SUCCESS);
+	for (int i = 0; i < 2; i++)
+		CHECK(EventWriteString(handle, 2, 1, L"wide \u00e9\U0001F600") == ERROR_SUCCESS);
 	CHECK((EventWriteString)(handle, 2, 1, u"narrow \u00e9\U0001F600") == ERROR_SUCCESS);
 	CHECK(EventUnregister(handle) == ERROR_SUCCESS && errno == EDOM);
 }
