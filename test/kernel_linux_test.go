@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -198,6 +199,8 @@ func TestFilesThatLackTheStartHaveTheRundownAndTheNames(t *testing.T) {
 		files := w.glob(mode[0] + "*.etl")
 		w.conforms(files...)
 		w.expect(len(files) > 1 || len(w.readKernel(files[0]).named("Process/Start")) == 0, "%s lacks nothing", files)
+		slices.SortFunc(files, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+		named := map[string]bool{}
 		for _, file := range files {
 			events := w.readKernel(file)
 			threads := map[string]bool{}
@@ -206,7 +209,10 @@ func TestFilesThatLackTheStartHaveTheRundownAndTheNames(t *testing.T) {
 				case "Thread/Start", "Thread/DCStart":
 					threads[e.text("TThreadId")] = true
 				case "PerfInfo/SampledProfile":
-					w.expect(e.CPU != nil && (len(e.Stack) == 0 || e.Stack[0].Module != ""), "%s: %+v", file, e)
+					// A name can be too late for a file that has been closed, but never goes missing again.
+					address, has := e.text("InstructionPointer"), len(e.Stack) > 0 && e.Stack[0].Module != ""
+					w.expect(e.CPU != nil && (has || len(files) > 1 && !named[address]), "%s: %+v", file, e)
+					named[address] = has
 				}
 			}
 			for _, e := range events.named("PerfInfo/SampledProfile") {
