@@ -198,7 +198,7 @@ func TestFilesThatLackTheStartHaveTheRundownAndTheNames(t *testing.T) {
 			[]string{"--", "actor", "split 8"})...)
 		files := w.glob(mode[0] + "*.etl")
 		w.conforms(files...)
-		w.expect(len(files) > 1 || len(w.readKernel(files[0]).named("Process/Start")) == 0, "%s lacks nothing", files)
+		w.expect(len(files) > 1 || w.read(files...).overwritten > 0, "%s lacks nothing", files)
 		slices.SortFunc(files, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 		named := map[string]bool{}
 		for _, file := range files {
