@@ -1,7 +1,7 @@
 //go:build linux
 
 // Bench measures etw beside LTTng, each pair interleaved, and prints the ratios.
-// It needs lttng-tools, liblttng-ust-dev, babeltrace2, gzip and a C compiler.
+// It needs lttng-tools, liblttng-ust-dev, babeltrace2, linux-perf, gzip and a C compiler.
 //
 //	go run ./bench [-rounds N] [-events N] [-large] [BENCHMARK...]
 package main
@@ -24,7 +24,7 @@ var benchmarks = []struct {
 	run  func(*lab)
 }{
 	{"disabled", disabledEvent}, {"file", toFile}, {"buffering", toMemory}, {"stack", withStack}, {"printf", printing},
-	{"generated", generatedGo}, {"c", cLibrary},
+	{"kernel", kernelLogger}, {"generated", generatedGo}, {"c", cLibrary},
 	{"read", reading}, {"live", liveConsumer}, {"idle", idleProgram}, {"decode", decoding}, {"nettrace", decodingNettrace},
 }
 
