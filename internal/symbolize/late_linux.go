@@ -24,10 +24,12 @@ func (n *Namer) postpone(p *process, address uint64, u use) {
 	if n.unnamed < maxUnnamed {
 		p.unnamed[address], n.waiting[p] = u, true
 		p.loading = p.loading || u.mapping != nil && u.mapping.image != nil
-		p.generated = p.generated || u.mapping != nil && !u.mapping.isBinary()
+		p.generated = p.generated || u.isGenerated()
 		n.unnamed++
 	}
 }
+
+func (u *use) isGenerated() bool { return u.mapping != nil && !u.mapping.isBinary() }
 
 // giveUp makes room. A stack walked through code without frame pointers is mostly
 // addresses that are in no mapping, so those go first.
@@ -84,6 +86,7 @@ func (n *Namer) catchUp(out *session.Output) {
 	}
 	var found []late
 	for p := range n.waiting {
+		n.takeSurvey(p)
 		if p.takePerfMap(); !p.loading && !p.learned {
 			continue
 		}
@@ -98,6 +101,7 @@ func (n *Namer) catchUp(out *session.Output) {
 				n.drop(p, address)
 			} else {
 				p.unnamed[address], p.loading = u, p.loading || loading
+				p.generated = p.generated || u.isGenerated()
 			}
 		}
 	}
@@ -110,7 +114,6 @@ func (n *Namer) catchUp(out *session.Output) {
 // Settle waits for the files that are being read, and writes their names. Call it
 // before a trace is saved.
 func (n *Namer) Settle(out *session.Output) {
-	n.catchUp(out)
 	deadline := time.Now().Add(settleWithin)
 	await := func(t *task) {
 		if !t.overdue {
@@ -121,6 +124,12 @@ func (n *Namer) Settle(out *session.Output) {
 			}
 		}
 	}
+	for p := range n.waiting {
+		if p.survey != nil {
+			await(&p.survey.task)
+		}
+	}
+	n.catchUp(out)
 	for p := range n.waiting {
 		if p.perfMap != nil {
 			await(&p.perfMap.task)

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -112,19 +113,40 @@ func (b *backoff) note(now int64, fruitful bool) {
 	b.next = now + b.pause
 }
 
-// readMaps looks for mappings that no source has told of, and reports whether it found any.
-func (n *Namer) readMaps(p *process, stamp int64) (found bool) {
-	if p.until != alive || int32(p.pid) <= 0 || stamp < p.maps.next {
+// A survey is one reading of a process's maps, for those that no source has told of. The
+// process can make that slow.
+type survey struct {
+	task
+	at    time.Time
+	found []Mapping
+}
+
+// survey reports whether it found anything in time.
+func (n *Namer) survey(p *process, stamp int64) bool {
+	if p.survey != nil || p.until != alive || int32(p.pid) <= 0 || stamp < p.maps.next {
 		return false
 	}
-	now := n.clock()
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.pid))
-	for m := range parseMaps(text) {
+	s, pid := &survey{at: time.Now()}, p.pid
+	p.survey = s
+	s.start(func() {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+		s.found = slices.Collect(parseMaps(text))
+	})
+	n.patience.await(s.done)
+	return n.takeSurvey(p)
+}
+
+func (n *Namer) takeSurvey(p *process) (found bool) {
+	if p.survey == nil || !p.survey.isDone() {
+		return false
+	}
+	for _, m := range p.survey.found {
 		if p.mappingAt(m.Start) == nil && p.mappingAt(m.End-1) == nil {
-			n.add(p, &mapping{Mapping: m, at: time.Now()})
+			n.add(p, &mapping{Mapping: m, at: p.survey.at})
 			found = true
 		}
 	}
-	p.maps.note(now, found)
+	p.survey = nil
+	p.maps.note(n.clock(), found)
 	return found
 }

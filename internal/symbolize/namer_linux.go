@@ -113,7 +113,7 @@ func (n *Namer) name(out *session.Output, own *process, frames []uint64, u use, 
 			continue
 		}
 		u.exact = leaf == Sampled && (i == 0 || frames[i-1] >= kernelFrom && address < kernelFrom)
-		if u.mapping = p.mappingAt(address); u.mapping == nil && n.readMaps(p, u.stamp) {
+		if u.mapping = p.mappingAt(address); u.mapping == nil && n.survey(p, u.stamp) {
 			u.mapping = p.mappingAt(address)
 		}
 		if u.mapping != nil && n.load(p, u.mapping) {

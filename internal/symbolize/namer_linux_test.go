@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/etw/etw/internal/notes"
 	"github.com/etw/etw/internal/session"
@@ -228,4 +229,17 @@ func FuzzTexts(f *testing.F) {
 			end = m.End
 		}
 	})
+}
+
+func TestAProgramThatExecsAnotherIsDescribedTwice(t *testing.T) {
+	r := newRig(t)
+	r.compile("first", "one", "-no-pie")
+	r.compile("second", "two", "-no-pie")
+	first, second := r.start("first"), r.start("second")
+	uid := uint32(os.Geteuid())
+	r.do(func(now int64) {
+		r.Describe(second.pid, uid, now, first.maps, nil)
+		r.Describe(second.pid, uid, now+int64(time.Hour), second.maps, nil) // sources are ahead of the merge
+	})
+	r.expect(second.pid, first.own, "first!one")
 }

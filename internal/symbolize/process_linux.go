@@ -23,6 +23,7 @@ type process struct {
 	methods  methods
 	exe      *os.File // or nil
 	maps     backoff
+	survey   *survey  // under way, or nil
 	perfMap  *perfMap // or nil
 
 	named   map[uint64]bool // true if for good
@@ -125,17 +126,19 @@ func (n *Namer) Map(pid uint32, stamp int64, m Mapping) {
 }
 
 // Describe takes what a user's program says of itself: the text of its /proc/PID/maps, and
-// its executable, which may be nil and which the Namer closes.
+// its executable, which may be nil and which the Namer closes. The stamp is no later than
+// its first event.
 func (n *Namer) Describe(pid, uid uint32, stamp int64, maps []byte, exe *os.File) {
-	p := n.processAt(pid, stamp)
-	if p.until < stamp {
+	p, described := n.processAt(pid, stamp), slices.Collect(parseMaps(maps))
+	differs := func(m Mapping) bool { old := p.mappingAt(m.Start); return old != nil && !old.continues(&m) }
+	if p.until < stamp || slices.ContainsFunc(described, differs) { // it has run another program
 		p, _ = n.begin(pid, stamp)
 	}
 	if p.told = stamp; exe != nil {
 		discard(p.exe)
 		p.exe = exe
 	}
-	for m := range parseMaps(maps) {
+	for _, m := range described {
 		n.add(p, &mapping{Mapping: m, at: n.timeOf(stamp), claimed: true, claimant: uid})
 	}
 }

@@ -31,7 +31,7 @@ type process struct {
 	source       *Source
 	owned        []session.Key // the support that holds for it alone
 	frames       []uint64
-	introduction func() // tells the namer of it, on the session's goroutine
+	introduction func(stamp int64) // tells the namer of it, on the session's goroutine
 	gone         atomic.Bool
 }
 
@@ -56,7 +56,7 @@ func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fds []int) 
 		}
 	}
 	maps := m.Maps
-	p.introduction = func() { s.Namer.Describe(p.pid, p.uid, s.clock(), []byte(maps), program) }
+	p.introduction = func(stamp int64) { s.Namer.Describe(p.pid, p.uid, stamp, []byte(maps), program) }
 	for i := range reader.Lanes {
 		p.lanes = append(p.lanes, lane{&reader.Lanes[i], p})
 	}
@@ -64,21 +64,21 @@ func (s *Source) attach(peer rendezvous.Peer, m *rendezvous.Message, fds []int) 
 }
 
 func (p *process) poll(now int64, out *session.Output, streams []session.Stream) (_ []session.Stream, complete int64) {
-	p.introduce()
-	complete = now
+	complete, first := now, now
 	for i := range p.lanes {
 		l := &p.lanes[i]
 		if complete = min(complete, l.Poll(now-p.shift)+p.shift); l.Ready() {
-			streams = append(streams, l)
+			streams, first = append(streams, l), min(first, l.Stamp+p.shift)
 		}
 	}
+	p.introduce(min(first, complete))
 	p.report(out, p.reader.TakeLost())
 	return streams, complete
 }
 
-func (p *process) introduce() {
+func (p *process) introduce(stamp int64) {
 	if p.introduction != nil {
-		p.introduction()
+		p.introduction(stamp)
 		p.introduction = nil
 	}
 }
@@ -89,8 +89,8 @@ func (p *process) addresses(stack []byte) []uint64 {
 }
 
 func (p *process) close(out *session.Output) {
-	p.introduce()
 	now := p.source.clock()
+	p.introduce(now)
 	p.source.Namer.Exit(p.pid, now)
 	for _, key := range p.owned {
 		out.Support.End(key, now)
