@@ -52,7 +52,7 @@ const (
 func New(clock func() int64, live bool) *Namer {
 	n := &Namer{clock: clock, library: newLibrary(), processes: map[uint32]*process{}, waiting: map[*process]bool{}}
 	if n.patience.most = 10 * time.Millisecond; live {
-		n.patience.most = 500 * time.Millisecond
+		n.patience.most = 2 * time.Second
 	}
 	n.kernel = n.newProcess(etl.NoID, 0)
 	n.kernel.mappings = []*mapping{{Mapping: Mapping{Start: kernelFrom, End: 1<<64 - 1, Offset: kernelFrom}}}
