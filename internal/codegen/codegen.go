@@ -6,7 +6,6 @@ package codegen
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,7 +52,11 @@ func (o *output) file(name string) *File { return &File{name, o.Bytes(), o.warni
 // events returns those that can be written, and warns of the others.
 func (o *output) events(d *manifest.Definition, alsoCheck func(manifest.Declaration) error) (events []manifest.Declaration) {
 	for _, e := range d.Declarations {
-		if err := cmp.Or(checkFields(e.Fields, true), alsoCheck(e)); err != nil {
+		err := checkFields(e.Fields, nil, true)
+		if err == nil {
+			err = alsoCheck(e)
+		}
+		if err != nil {
 			o.warnings = append(o.warnings, manifest.Fault{
 				Line: e.Line, Severity: manifest.Warning,
 				Problem: fmt.Sprintf("event %d gets no code, as %v", e.ID, err), Remedy: "change the event if the program is to write it",
@@ -67,7 +70,7 @@ func (o *output) events(d *manifest.Definition, alsoCheck func(manifest.Declarat
 
 func anyEvent(manifest.Declaration) error { return nil }
 
-func checkFields(fields []schema.Field, outermost bool) error {
+func checkFields(fields, earlier []schema.Field, outermost bool) error {
 	for i, f := range fields {
 		switch last := outermost && i == len(fields)-1 && f.Shape == schema.Scalar; {
 		case f.In > schema.InSize:
@@ -76,10 +79,13 @@ func checkFields(fields []schema.Field, outermost bool) error {
 			return fmt.Errorf("field %.80q has no length", f.Name)
 		case f.In == schema.InStruct && len(f.Members) == 0:
 			return errors.New("it has an empty struct")
+		case f.LengthFrom != "" && sourceOf(earlier, f.LengthFrom) < 0, f.CountFrom != "" && sourceOf(earlier, f.CountFrom) < 0:
+			return fmt.Errorf("no earlier integer measures field %.80q", f.Name)
 		}
-		if err := checkFields(f.Members, false); err != nil {
+		if err := checkFields(f.Members, earlier, false); err != nil {
 			return err
 		}
+		earlier = append(earlier, f)
 	}
 	return nil
 }
@@ -93,7 +99,7 @@ func isInteger(f *schema.Field) bool {
 // sourceOf returns the index of the field that a count or a length names, or -1.
 func sourceOf(earlier []schema.Field, name string) int {
 	for i, f := range slices.Backward(earlier) {
-		if f.Name == name && name != "" && f.Shape == schema.Scalar && (isInteger(&f) || f.In == schema.InPointer || f.In == schema.InSize) {
+		if f.Name == name && f.Shape == schema.Scalar && isInteger(&f) && (f.Out == schema.OutDefault || f.Out == schema.OutHex) {
 			return i
 		}
 	}

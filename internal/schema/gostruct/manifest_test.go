@@ -89,9 +89,9 @@ func TestManifestLayouts(t *testing.T) {
 		{"the longest list gives the count", encode(t, shared{n: 9, A: []uint16{7}, B: []string{"a", "b"}}), "02 07000000 61006200"},
 		{"a given length holds", encode(t, given{2, [2]member{{"abc"}, {"d"}}}), "02 6162 6400"},
 		{"a negative length is none", encode(t, given{-2, [2]member{{"abc"}}}), "00"},
-		{"a count is kept in its type", encode(t, blob{Data: make([]byte, 200)}), "7f" + strings.Repeat("00", 127)},
+		{"a count is kept in its type", encode(t, blob{n: 1, Data: make([]byte, 200)}), "7f" + strings.Repeat("00", 127)},
 		{"conversions", encode(t, converted{
-			Port: 443, IP: netip.MustParseAddr("::ffff:10.0.0.1"), When: time.Date(2026, 1, 5, 9, 30, 1, 2e6, time.FixedZone("", 3600)),
+			n: 1, Port: 443, IP: netip.MustParseAddr("::ffff:10.0.0.1"), When: time.Date(2026, 1, 5, 9, 30, 1, 2e6, time.FixedZone("", 3600)),
 			SIDs: [2]string{"S-1-5-18", "S-1-5-x"}, To: netip.MustParseAddrPort("10.0.0.2:80"),
 		}), "01bb 0a000001 ea07010001000500 08001e0001000200 010100000000000512000000 010100000000000000000000 10 020000500a0000020000000000000000"},
 	} {
@@ -123,7 +123,7 @@ func TestFlatManifestPayloadsMatchTheOthers(t *testing.T) {
 		return s
 	}
 	for range 2000 {
-		encode(t, flat{I: random.Int32(), A: text(), Yes: random.IntN(2) == 0, W: text(), Words: make([]uint16, random.IntN(3)), Last: 7})
+		encode(t, flat{n: 9, I: random.Int32(), A: text(), Yes: random.IntN(2) == 0, W: text(), Words: make([]uint16, random.IntN(3)), Last: 7})
 	}
 }
 

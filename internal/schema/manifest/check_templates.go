@@ -57,7 +57,8 @@ func (c *checker) fields(parent *element, scope []index) (size uint64) {
 		if e.name != "data" && e.name != "struct" {
 			continue
 		}
-		name, each := c.required(e, "name"), uint64(0)
+		name := c.required(e, "name")
+		var each uint64
 		if e.name == "data" {
 			each = c.data(e, previous, scope)
 		} else if each = c.fields(e, scope); parent.name == "struct" {

@@ -44,7 +44,6 @@ var inTypes = []inType{
 	// These are MOF's. They reach manifests that tools rebuild from what TDH says.
 	{"CountedString", 300, schema.InCountedUTF16, 0},
 	{"CountedAnsiString", 301, schema.InCountedString, 0},
-	{"CountedMbcsString", 301, schema.InCountedString, 0},
 	{"ReversedCountedString", 302, schema.InBigCountedUTF16, 0},
 	{"ReversedCountedAnsiString", 303, schema.InBigCountedString, 0},
 	{"NonNullTerminatedString", 304, schema.InRestUTF16, 0},
