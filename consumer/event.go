@@ -27,10 +27,19 @@ type Event struct {
 }
 
 func (e *Event) set(inner *event.Event) {
+	// One assignment each, as a list of them goes through the stack.
 	t := inner.Type
-	e.Time, e.Provider, e.ProviderGUID, e.Name, e.Descriptor = time.Unix(0, inner.Time).UTC(), t.Provider, t.GUID, t.Name, t.Descriptor
+	e.inner = inner
+	e.Time = time.Unix(0, inner.Time).UTC()
+	e.Provider = t.Provider
+	e.ProviderGUID = t.GUID
+	e.Name = t.Name
+	e.Descriptor = t.Descriptor
 	e.PID, e.TID, e.CPU = inner.PID(), inner.TID(), inner.CPU
-	e.ActivityID, e.RelatedActivityID, e.inner = inner.Record.Activity, inner.Related(), inner
+	e.ActivityID = inner.Record.Activity
+	if e.RelatedActivityID = (etw.GUID{}); len(inner.Record.Related) > 0 {
+		e.RelatedActivityID = inner.Related()
+	}
 }
 
 // Clone returns a copy that stays valid.
@@ -47,7 +56,7 @@ func (e *Event) HasSchema() bool { return e.inner.Type.Layout != nil }
 func (e *Event) Fields() iter.Seq[Field] {
 	return func(yield func(Field) bool) {
 		values, _, _ := e.inner.Decode()
-		for i := 0; i < len(values) && yield(fieldAt(values, i)); i += 1 + int(values[i].Span) {
+		for i := 0; i < len(values) && yield(Field{values, i}); i += 1 + int(values[i].Span) {
 		}
 	}
 }
@@ -55,7 +64,7 @@ func (e *Event) Fields() iter.Seq[Field] {
 // Field returns the field of that name.
 func (e *Event) Field(name string) (Field, bool) {
 	values := e.inner.Field(name)
-	return Field{values}, values != nil
+	return Field{values: values}, values != nil
 }
 
 // Err says why a field could not be decoded, or is nil.

@@ -9,16 +9,21 @@ import (
 
 // A Field is a decoded field, array element or struct member, valid for as long as
 // its event. A method that does not suit its type, or the zero Field, gives zero.
-type Field struct{ values []decode.Value }
+type Field struct {
+	values []decode.Value
+	at     int // its place among them; those inside it follow
+}
 
 var absent = decode.Value{Field: &decode.Field{}, Kind: decode.Text}
 
 func (f Field) head() *decode.Value {
-	if len(f.values) == 0 {
+	if uint(f.at) >= uint(len(f.values)) {
 		return &absent
 	}
-	return &f.values[0]
+	return &f.values[f.at]
 }
+
+func (f Field) whole() []decode.Value { return f.values[f.at:][:1+f.head().Span] }
 
 // Name returns the field's name. An element has its array's.
 func (f Field) Name() string { return f.head().Field.Name }
@@ -58,7 +63,7 @@ func (f Field) String() string {
 	if v := f.head(); v.Kind != decode.Struct && v.Kind != decode.Array {
 		return string(v.AppendText(nil))
 	}
-	return string(export.AppendValue(nil, f.values))
+	return string(export.AppendValue(nil, f.whole()))
 }
 
 // Value returns a copy, as an int64, uint64, float64, bool, string, []byte,
@@ -67,16 +72,14 @@ func (f Field) Value() any {
 	if len(f.values) == 0 {
 		return nil
 	}
-	return decode.Native(f.values)
+	return decode.Native(f.whole())
 }
 
 // Fields yields a struct's members or an array's elements.
 func (f Field) Fields() iter.Seq[Field] {
 	return func(yield func(Field) bool) {
-		for i := 1; i < len(f.values) && yield(fieldAt(f.values, i)); i += 1 + int(f.values[i].Span) {
+		// This loop and Event.Fields' are spelled out, so that they inline into the caller's.
+		for i, last := f.at+1, f.at+int(f.head().Span); i <= last && yield(Field{f.values, i}); i += 1 + int(f.values[i].Span) {
 		}
 	}
 }
-
-// The loops around fieldAt are spelled out, so that they inline into the caller's.
-func fieldAt(values []decode.Value, i int) Field { return Field{values[i : i+1+int(values[i].Span)]} }

@@ -31,6 +31,10 @@ type Event struct {
 	values  []decode.Value
 	rest    []byte
 	err     error
+
+	// The type and pointer size for which values can be refilled.
+	refills     *Type
+	refillWidth uint8
 }
 
 // Renew says that the event has become another, by other means than a Resolver.
@@ -121,6 +125,17 @@ func (e *Event) Decode() (values []decode.Value, rest []byte, err error) {
 }
 
 func (e *Event) decode() {
+	if e.refills == e.Type && e.refillWidth == e.Record.PointerSize && !e.Record.BadItems {
+		if size := decode.Refill(e.values, e.Record.Payload); size >= 0 {
+			e.decoded, e.rest = true, e.Record.Payload[size:]
+			return
+		}
+	}
+	e.decodeAnew()
+}
+
+func (e *Event) decodeAnew() {
+	e.refills = nil
 	e.decoded, e.values, e.rest, e.err = true, e.values[:0], e.Record.Payload, nil
 	switch {
 	case e.Record.BadItems:
@@ -128,6 +143,9 @@ func (e *Event) decode() {
 	case e.Type.Layout != nil:
 		if e.values, e.rest, e.err = e.Type.Layout.Decode(e.values, e.rest, int(e.Record.PointerSize)); e.err == nil {
 			e.err = e.Type.fault
+		}
+		if e.err == nil && e.Type.Layout.Plain() {
+			e.refills, e.refillWidth = e.Type, e.Record.PointerSize
 		}
 	}
 }

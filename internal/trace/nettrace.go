@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/format/etl/etlread"
@@ -37,8 +38,9 @@ type pipe struct {
 	reader    *nettrace.Reader
 	converter convert.Converter
 	current   *nettrace.Event
-	record    *convert.Record
-	form      *convert.Form // that of the event as it stands
+	failure   error
+	settled   *nettrace.Metadata // if its events all have that form
+	form      *convert.Form      // that of the event as it stands
 	raw       []byte
 
 	names     *symbols.Table
@@ -75,20 +77,38 @@ func openPipe(in *Input, stream io.Reader, options nettrace.Options) ([]*Input, 
 var unmade = []byte{}
 
 func (p *pipe) Next(entry *etlread.Entry) (err error) {
+	if err, p.failure = p.failure, nil; err != nil {
+		return err
+	}
 	if p.current, err = p.reader.Next(); err == nil {
 		entry.Data, entry.Stamp = unmade, p.current.Stamp
 	}
 	return err
 }
 
+// readNext is Next and read in one. It leaves an error for Next to return.
+func (p *pipe) readNext() *event.Event {
+	from, err := p.reader.Next()
+	if err != nil {
+		p.failure = err
+		return nil
+	}
+	p.current, p.in.time = from, p.in.Timeline.UnixNano(from.Stamp)
+	return p.read()
+}
+
 func (p *pipe) read() *event.Event {
 	e, from := &p.in.event, p.current
-	if p.record = p.converter.Convert(from); p.record.Form != p.form {
-		p.changeForm(p.record.Form)
-	}
 	r := &e.Record
-	r.PID, r.TID, r.Activity, r.Payload, r.Stack = from.PID, from.TID, from.Activity, p.record.Payload, nil
-	if r.Related = from.Related[:]; from.Stack != nil {
+	if r.Payload = from.Payload; from.Metadata != p.settled || from.Labels != nil {
+		p.convert()
+	}
+	r.PID, r.TID = from.PID, from.TID
+	r.Activity = from.Activity
+	if r.Related = r.Related[:0]; from.Related != (etw.GUID{}) {
+		r.Related = from.Related[:]
+	}
+	if r.Stack = r.Stack[:0]; from.Stack != nil {
 		r.Stack = from.Stack.Addresses
 	}
 	if e.Time, e.Stamp, e.CPU = p.in.time, from.Stamp, int(from.CPU); from.CPU > math.MaxUint16 {
@@ -96,6 +116,17 @@ func (p *pipe) read() *event.Event {
 	}
 	e.Renew()
 	return e
+}
+
+func (p *pipe) convert() {
+	record := p.converter.Convert(p.current)
+	if p.settled = nil; record.Settled {
+		p.settled = p.current.Metadata
+	}
+	if record.Form != p.form {
+		p.changeForm(record.Form)
+	}
+	p.in.event.Record.Payload = record.Payload
 }
 
 func (p *pipe) changeForm(form *convert.Form) {
@@ -117,14 +148,15 @@ func (p *pipe) changeForm(form *convert.Form) {
 
 // makeRecord returns nil for an event that no record can hold.
 func (p *pipe) makeRecord() []byte {
-	size := p.record.Size(etl.MaxRecordSize)
+	record := p.converter.Convert(p.current)
+	size := record.Size(etl.MaxRecordSize)
 	if size > etl.MaxRecordSize {
 		return nil
 	}
 	if p.raw == nil {
 		p.raw = make([]byte, etl.Align(etl.MaxRecordSize))
 	}
-	p.record.Put(p.raw[:size], p.current.Stamp, p.current.PID)
+	record.Put(p.raw[:size], p.current.Stamp, p.current.PID)
 	return p.raw[:size]
 }
 
@@ -132,16 +164,16 @@ func (p *pipe) makeRecord() []byte {
 func (p *pipe) skim(wanted func(*event.Type) bool) stacks.Pass {
 	again := &Input{resolver: event.Resolver{Catalog: &p.in.catalog}}
 	only := func(m *nettrace.Metadata) bool {
-		again.pipe.changeForm(again.pipe.converter.Convert(&nettrace.Event{Metadata: m}).Form)
+		again.pipe.current = &nettrace.Event{Metadata: m}
+		again.pipe.convert()
 		return wanted(again.event.Type)
 	}
 	_, err := openPipe(again, io.NewSectionReader(p.file, 0, p.file.Size()), nettrace.Options{Only: only})
 	return func() *event.Event {
-		if err != nil || again.pipe.Next(&again.entry) != nil {
+		if err != nil {
 			return nil
 		}
-		again.time = again.Timeline.UnixNano(again.entry.Stamp)
-		return again.pipe.read()
+		return again.pipe.readNext()
 	}
 }
 

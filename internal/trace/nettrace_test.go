@@ -80,6 +80,19 @@ func TestNettracePayloads(t *testing.T) {
 	}
 }
 
+func TestEventsOfOneKindDoNotInheritValues(t *testing.T) {
+	s := craft.New(4, 8)
+	s.Metadata(1, "P", "E", field4(7, "N"), field4(18, "S"), field4(6, "B"))
+	for i, payload := range [][]byte{
+		craft.Bytes(int16(1), craft.UTF16("a long one"), uint8(2)), craft.Bytes(int16(-3), craft.UTF16(""), []byte{200, 9}),
+		craft.Bytes(int16(4), craft.UTF16("cut")), craft.Bytes(int16(5), craft.UTF16("b"), uint8(6)),
+	} {
+		s.Events(craft.Row{Metadata: 1, Sequence: i + 1, Payload: payload})
+	}
+	expectAll(t, readBothWays(t, s.End()), []string{`{"N":1,"S":"a long one","B":2}}`}, []string{`{"N":-3,"S":"","B":200},"payload":"09"}`},
+		[]string{`{"N":4,"S":"cut"},"error"`}, []string{`{"N":5,"S":"b","B":6}}`})
+}
+
 func labelled() []byte {
 	s := craft.New(6, 8)
 	s.Metadata(1, "P", "E", field6("N", 6))

@@ -99,6 +99,11 @@ func Open(options Options, sources ...Source) (*Reader, error) {
 
 // Next returns an event that is valid until the next call, a *Damage, or io.EOF.
 func (r *Reader) Next() (*event.Event, error) {
+	if in := r.Inputs; len(in) == 1 && r.Filter == nil && in[0].pipe != nil && !r.closed.Load() {
+		if e := in[0].pipe.readNext(); e != nil { // there is nothing to merge
+			return e, nil
+		}
+	}
 	for {
 		err := r.advance()
 		switch {

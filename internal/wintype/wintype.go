@@ -4,6 +4,7 @@ package wintype
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -38,8 +39,8 @@ func (f FileTime) Time() time.Time {
 func UTF16Length(data []byte) (length int, terminated bool) {
 	const ones, tops = 0x0001000100010001, 0x8000800080008000
 	for ; length+8 <= len(data); length += 8 {
-		if word := binary.LittleEndian.Uint64(data[length:]); (word-ones)&^word&tops != 0 {
-			break
+		if word := binary.LittleEndian.Uint64(data[length : length+8]); (word-ones)&^word&tops != 0 {
+			return length + bits.TrailingZeros64((word-ones)&^word&tops)/16*2, true
 		}
 	}
 	for ; length+1 < len(data); length += 2 {

@@ -40,12 +40,13 @@ type Reader struct {
 	anyWanted bool
 	unknown   Metadata
 
-	latest  int64 // the highest stamp so far
-	horizon int64 // no row still to be read has a lower stamp
-	runs    minheap.Heap[*run]
-	current *run
-	until   int64 // current may go on while its stamps are below this
-	held    int   // bytes, in runs and their blocks
+	latest   int64 // the highest stamp so far
+	horizon  int64 // no row still to be read has a lower stamp
+	runs     minheap.Heap[*run]
+	current  *run
+	released int64 // rows below this may be given out
+	until    int64 // and current may go on while its stamps are below this
+	held     int   // bytes, in runs and their blocks
 
 	spareRuns   []*run
 	spareBlocks [][]byte
@@ -90,10 +91,21 @@ func (r *Reader) Next() (*Event, error) {
 		if c := r.current; c != nil {
 			if c.at >= c.end || !c.next() {
 				r.retire()
-			} else if c.stamp >= r.until {
-				r.suspend()
-			} else if c.resolve(r, c.flags); !c.event.Metadata.unwanted {
-				return &c.event, nil
+				continue
+			}
+			if c.stamp >= r.until {
+				if c = r.turn(); c == nil {
+					continue
+				}
+			}
+			e := &c.event
+			if e.Stamp, e.Payload = c.stamp, c.payload(); c.flags&^(newSize|sorted) == newStackID {
+				e.Stack = c.block.stacks.get(uint64(c.stack), c.block.offset)
+			} else if c.flags&^(newSize|sorted) != 0 {
+				c.resolve(r, c.flags)
+			}
+			if !e.Metadata.unwanted {
+				return e, nil
 			}
 			continue
 		}

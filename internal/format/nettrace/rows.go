@@ -66,6 +66,9 @@ func (w *rows) payload() []byte { return w.data[w.payloadAt : w.payloadAt+w.size
 
 // uvarint returns a place beyond data if there is no whole number.
 func uvarint(data []byte, at int) (n uint64, next int) {
+	if at < len(data) && data[at] < 0x80 {
+		return uint64(data[at]), at + 1
+	}
 	for shift := uint(0); at < len(data) && shift < 7*binary.MaxVarintLen64; shift += 7 {
 		b := data[at]
 		n |= uint64(b&0x7f) << (shift & 63)
@@ -74,6 +77,19 @@ func uvarint(data []byte, at int) (n uint64, next int) {
 		}
 	}
 	return 0, len(data) + 1
+}
+
+const tooLong = 1 << 21
+
+// shortUvarint needs three bytes to look at. A number that has more is tooLong or above.
+func shortUvarint(data []byte, at int) (n uint64, next int) {
+	if n = uint64(data[at]); n < 0x80 {
+		return n, at + 1
+	}
+	if n = n&0x7f | uint64(data[at+1])<<7; n < 1<<14 {
+		return n, at + 2
+	}
+	return n&(1<<14-1) | uint64(data[at+2])<<14, at + 3
 }
 
 // next reads a row. If there is no whole one it reports false, and at stays.
@@ -105,7 +121,11 @@ func (w *rows) next() bool {
 		n, at = uvarint(data, at)
 		w.stack = uint32(n)
 	}
-	n, at = uvarint(data, at)
+	if at+1 < len(data) && data[at] >= 0x80 && data[at+1] < 0x80 { // as most are
+		n, at = uint64(data[at]&0x7f)|uint64(data[at+1])<<7, at+2
+	} else {
+		n, at = uvarint(data, at)
+	}
 	w.stamp += int64(n)
 	if flags&(newActivity|newRelated) != 0 {
 		at = w.readActivities(flags, at)
@@ -120,6 +140,28 @@ func (w *rows) next() bool {
 	w.sequence++
 	w.flags, w.payloadAt, w.at = flags, at, at+w.size
 	return true
+}
+
+// skipAlike passes the rows that bring no more than a stack, a size and a later stamp.
+// Those are most, and need none of next's stores.
+func (w *rows) skipAlike() {
+	const longestHeader = 1 + 3*3
+	data, start, size, stamp, stack, sequence := w.data, w.at, w.size, w.stamp, w.stack, w.sequence
+	for start+longestHeader <= len(data) && data[start]&^(newStackID|newSize) == 0 {
+		flags, at, rowStack, rowSize := data[start], start+1, uint64(stack), uint64(size)
+		if flags&newStackID != 0 {
+			rowStack, at = shortUvarint(data, at)
+		}
+		delta, at := shortUvarint(data, at)
+		if flags&newSize != 0 {
+			rowSize, at = shortUvarint(data, at)
+		}
+		if at+int(rowSize) > len(data) || rowStack|delta|rowSize >= tooLong {
+			break
+		}
+		start, size, stamp, stack, sequence = at+int(rowSize), int(rowSize), stamp+int64(delta), uint32(rowStack), sequence+1
+	}
+	w.at, w.size, w.stamp, w.stack, w.sequence = start, size, stamp, stack, sequence
 }
 
 func (w *rows) readActivities(flags uint8, at int) int {

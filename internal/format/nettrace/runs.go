@@ -57,16 +57,18 @@ func (r *Reader) scan(data []byte, offset int64) (sound bool) {
 				r.horizon = w.stamp
 			}
 		}
-		if sequence = w.sequence; w.stamp < previous {
+		if w.stamp < previous {
 			open = nil
 		}
-		if open == nil {
-			if !wanted {
-				continue
-			}
+		if open == nil && wanted {
 			open = r.queue(b, &w, start)
 		}
-		open.end, r.latest = w.at, max(r.latest, w.stamp)
+		if w.encoding <= compressed6 {
+			w.skipAlike()
+		}
+		if sequence = w.sequence; open != nil {
+			open.end, r.latest = w.at, max(r.latest, w.stamp)
+		}
 	}
 	if counting {
 		r.sequences.last[capturer] = sequence
@@ -121,10 +123,21 @@ func (r *Reader) resume() *run {
 	} else {
 		c.resolve(r, c.flags)
 	}
-	if r.until = r.runs.SecondKey(); r.held <= mostHeld {
-		r.until = min(r.until, min(r.horizon, math.MaxInt64-1)+1)
+	if r.released = math.MaxInt64; r.held <= mostHeld {
+		r.released = min(r.horizon, math.MaxInt64-1) + 1
 	}
+	r.until = min(r.runs.SecondKey(), r.released)
 	return c
+}
+
+// turn lets the current run wait. It returns the next if that has begun and may go on.
+func (r *Reader) turn() *run {
+	r.runs.RekeyMin(r.current.stamp)
+	if r.current = r.runs.Min(); r.current.data == nil || r.current.stamp >= r.released {
+		r.current = nil
+	}
+	r.until = min(r.runs.SecondKey(), r.released)
+	return r.current
 }
 
 func (r *Reader) load(b *block) bool {
@@ -137,11 +150,6 @@ func (r *Reader) load(b *block) bool {
 		b.data, r.held = data, r.held+cap(data)
 	}
 	return true
-}
-
-func (r *Reader) suspend() {
-	r.runs.RekeyMin(r.current.stamp)
-	r.current = nil
 }
 
 func (r *Reader) retire() {

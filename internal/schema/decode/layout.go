@@ -43,6 +43,7 @@ type Layout struct {
 	total   int // members included
 	sources int // fields that give others their count or length
 	fault   error
+	plain   bool
 	labels  map[*schema.Map]map[uint64]string
 }
 
@@ -60,6 +61,8 @@ type Field struct {
 	word    bool // it is one such, and nothing else need be done
 	text    bool // it is one UTF-16 string up to a NUL, and nothing else need be done
 
+	sign uint64 // the top bit, if it is signed
+
 	// Numbers of sources, from 1: this field's own, and those that it uses.
 	source, countFrom, lengthFrom int
 }
@@ -69,6 +72,7 @@ type Field struct {
 func Compile(fields []schema.Field) *Layout {
 	l := &Layout{}
 	l.fields = l.compile(fields, nil, 0)
+	l.plain = !slices.ContainsFunc(l.fields, func(f Field) bool { return !f.word && !f.text })
 	return l
 }
 
@@ -107,6 +111,9 @@ func (l *Layout) compile(fields []schema.Field, outer scope, depth int) []Field 
 		c.pointer = c.In == schema.InPointer || c.In == schema.InSize
 		c.number = (c.pointer || c.size > 0 && c.size <= 8) && c.kind != Port
 		c.word = c.number && c.Shape == schema.Scalar && !c.Hidden
+		if c.kind == Int {
+			c.sign = 1 << (8*c.size - 1)
+		}
 		c.text = c.In == schema.InUTF16 && c.Shape == schema.Scalar && !c.Hidden && c.Length == 0 && c.LengthFrom == ""
 		if !c.IsInteger() {
 			c.Map = nil

@@ -46,6 +46,7 @@ type Record struct {
 	*Form
 	Event   *nettrace.Event
 	Payload []byte
+	Settled bool // every event of its metadata that has no labels has this form, and its own payload
 }
 
 // A kind is what is known of one metadata.
@@ -66,7 +67,7 @@ func (c *Converter) Convert(e *nettrace.Event) *Record {
 	r := &c.record
 	r.Event, r.Payload = e, e.Payload
 	if k, ok := e.Metadata.Memo.(*kind); ok && k.only != nil && e.Labels == nil {
-		r.Form = k.only
+		r.Form, r.Settled = k.only, true
 	} else {
 		c.convert(e, k)
 	}
@@ -97,7 +98,7 @@ func (c *Converter) convert(e *nettrace.Event, k *kind) {
 		}
 		k.forms[v] = r.Form
 	}
-	if len(k.layouts) == 1 && !v.layout.rewrites && e.Labels == nil {
+	if r.Settled = len(k.layouts) == 1 && !v.layout.rewrites && e.Labels == nil; r.Settled {
 		k.only = r.Form
 	}
 }
