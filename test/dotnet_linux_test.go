@@ -189,10 +189,16 @@ func TestSessionsLeaveOtherRuntimesAlone(t *testing.T) {
 	w := newRuntimeWorld(t, 10)
 	p := w.spawn(w.unshared("", w.script(`
 		mkfifo in out; "$@" <in >out & exec 3>in 4<out; read pid <&4
-		for spec in Test-Actor '*' 'Test-*' 'managed-*' `+strings.ToUpper(managed)+` Managed-Actr; do
-			etw start s -p "$spec" --realtime 2>/dev/null; etw sessions s --json | tr -d '\n'; echo; etw stop s >/dev/null 2>&1
-		done`)...))
-	for _, want := range []string{`"processes": 0`, `"processes": 0`, `"processes": 0`, `"processes": 1`, `is spelt \"Managed-Actor\"`, "nearest: Managed-Actor"} {
+		try() {
+			for spec; do
+				etw start s -p "$spec" --realtime 2>/dev/null; etw sessions s --json | tr -d '\n'; echo; etw stop s >/dev/null 2>&1
+			done
+		}
+		try Test-Actor '*' 'Test-*' 'managed-*' MANAGED-ACTOR Managed-Actr
+		export ETW_RUNTIME_DIR=$PWD/elsewhere
+		try Managed-Actor Managed-Actor:::exe=Actor `+exceptions)...))
+	const alone, traced = `"processes": 0`, `"processes": 1`
+	for _, want := range []string{alone, alone, alone, traced, `is spelt \"Managed-Actor\"`, "nearest: Managed-Actor", alone, traced, traced} {
 		line := p.line()
 		w.expect(strings.Contains(line, want), "no %s in %s", want, line)
 	}

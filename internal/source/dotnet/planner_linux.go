@@ -2,6 +2,7 @@ package dotnet
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -45,6 +46,11 @@ func (s *subject) passes(spec *etw.Spec) bool {
 	})
 }
 
+// meetsHere reports whether a Go program with the process's environment would meet the session.
+func (s *subject) meetsHere() bool {
+	return path.Clean(s.Getenv(rendezvous.DirVariable)) == path.Clean(rendezvous.Getenv(rendezvous.DirVariable))
+}
+
 // Tracing returns one EventPipe session for all that the specs ask of a chosen process.
 func (p *Planner) Tracing(process diagipc.Process, specs []etw.Spec) diagipc.Tracing {
 	config := &rendezvous.Config{PIDs: []int{process.PID}}
@@ -71,7 +77,8 @@ func (p *Planner) wish(s *subject, config *rendezvous.Config) wish {
 		for _, name := range own {
 			p.register(s.PID, name, w.add(name, r))
 		}
-		if len(own) > 0 && !strings.Contains(r.Provider, "*") {
+		aimed := len(config.PIDs)+len(r.PIDs)+len(r.Executables) > 0
+		if len(own) > 0 && !strings.Contains(r.Provider, "*") || !aimed && !s.meetsHere() {
 			continue
 		}
 		look()
@@ -87,7 +94,7 @@ func (p *Planner) wish(s *subject, config *rendezvous.Config) wish {
 		if len(found) > 0 {
 			p.Warn(fmt.Errorf("%q is spelt %q in .NET, where case counts; that one is enabled", r.Provider, found[0]))
 		}
-		if len(config.PIDs)+len(r.PIDs)+len(r.Executables) > 0 {
+		if aimed {
 			w.add(r.Provider, r) // its name may be made at run time
 		}
 	}

@@ -27,6 +27,7 @@ type target struct {
 	mu        sync.Mutex
 	suspended bool // it has run nothing yet
 	silent    bool // a command in this reconciliation went unanswered
+	answered  bool // in this reconciliation, it has shown that it listens
 	events    map[group]*stream
 	loads     *stream // of methods
 }
@@ -45,7 +46,7 @@ func (t *target) reconcile() {
 	if !config.Paused {
 		all = t.source.wish(t.subject, config)
 	}
-	t.silent = false
+	t.silent, t.answered = false, t.suspended
 	err := t.enable(ctx, config, all)
 	t.suspended = false
 	if _, refused := errors.AsType[diagipc.Refusal](err); (refused || t.silent || errors.Is(err, diagipc.ErrTooLong)) && t.survives() {
@@ -133,7 +134,26 @@ func (t *target) followMethods(ctx context.Context, since int64) error {
 	return nil
 }
 
+// probe finds out sooner than enabling can, which runs the program's callbacks, that
+// a runtime is stopped or stuck.
+func (t *target) probe(ctx context.Context) error {
+	if t.answered {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if _, err := t.runtime.Info(ctx); errors.Is(err, diagipc.ErrNoAnswer) {
+		t.silent = true
+		return err
+	}
+	t.answered = true
+	return nil
+}
+
 func (t *target) start(ctx context.Context, tracing diagipc.Tracing) (*stream, error) {
+	if err := t.probe(ctx); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	began := t.source.clock()
