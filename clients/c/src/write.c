@@ -82,6 +82,13 @@ ALWAYS_INLINE bool find_metadata(struct etw_payload payload, struct etw_event *e
 	return true;
 }
 
+/* Apart, so that other writes are compiled with no thought for metadata. */
+NEVER_INLINE ULONG write_typed(struct etw_provider *p, struct etw_write w)
+{
+	w.payload.typed = true;
+	return find_metadata(w.payload, &w.event) ? emit(p, w, false) : ERROR_INVALID_PARAMETER;
+}
+
 ALWAYS_INLINE ULONG write_described(struct etw_write w)
 {
 	struct etw_provider *p = etw_provider_of(w.handle);
@@ -89,9 +96,7 @@ ALWAYS_INLINE ULONG write_described(struct etw_write w)
 		return p ? ERROR_INVALID_PARAMETER : ERROR_INVALID_HANDLE;
 	if (!may_want(p, w.event.descriptor->Level, w.event.descriptor->Keyword))
 		return ERROR_SUCCESS;
-	if ((w.payload.typed = PEEK(&p->typed)) && !find_metadata(w.payload, &w.event))
-		return ERROR_INVALID_PARAMETER;
-	return emit(p, w, false);
+	return PEEK(&p->typed) ? write_typed(p, w) : emit(p, w, false);
 }
 
 ENTRY ULONG EventWrite(REGHANDLE handle, PCEVENT_DESCRIPTOR event, ULONG count, PEVENT_DATA_DESCRIPTOR data)
