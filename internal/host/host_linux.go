@@ -185,7 +185,8 @@ func (h *Host) assemble(header etl.LogHeader, shift int64, wanted *rendezvous.Co
 	for _, f := range h.feeds {
 		sources = append(sources, f)
 	}
-	parts.Source, parts.Wake, parts.Pool = append(sources, h.namer), wake, h.pool
+	sources = append(sources, h.namer)
+	parts.Source, parts.Wake, parts.Pool = sources, wake, h.pool
 	h.session = session.Start(parts)
 	h.tuneParts(h.settings)
 	return nil

@@ -47,7 +47,7 @@ func parseKernelTable(symbols string, modules []byte) *kernelTable {
 		if err != nil || address < kernelFrom || strings.HasPrefix(name, "__pfx_") || strings.HasPrefix(name, "$") {
 			continue
 		}
-		if !strings.Contains("tTwW", kind) || name == "_etext" || name == "_einittext" {
+		if !strings.ContainsAny(kind, "tTwW") || name == "_etext" || name == "_einittext" {
 			name = ""
 		}
 		t.symbols = append(t.symbols, kernelSymbol{address, name, cmp.Or(strings.Trim(module, "[]"), kernelModule)})

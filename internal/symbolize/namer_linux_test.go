@@ -176,7 +176,7 @@ func TestMemoryStaysBounded(t *testing.T) {
 		r.Method(pid, 0, Method{start, start, "", strings.Repeat("x", 2000)})
 		r.NameForGood(out, pid, now, []uint64{start + 1})
 		for i := range uint64(2 * maxUnnamed) {
-			r.Namer.Name(out, pid, now, []uint64{start + 1 + i/12, 1<<40 + i}, Called)
+			r.Name(out, pid, now, []uint64{start + 1 + i/12, 1<<40 + i}, Called)
 			r.records = nil
 		}
 		p := r.processes[pid]

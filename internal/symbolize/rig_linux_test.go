@@ -53,7 +53,7 @@ func (r *rig) use(pid uint32, address uint64) (read func() string) {
 	var stamp int64
 	r.session.Do(func(out *session.Output) {
 		stamp = goruntime.Now()
-		r.Namer.Name(out, pid, stamp, []uint64{address}, Sampled)
+		r.Name(out, pid, stamp, []uint64{address}, Sampled)
 	})
 	return func() string {
 		var table symbols.Table

@@ -68,7 +68,8 @@ func (f *File) goModule(table, names uint64) []byte {
 	section := cmp.Or(f.section(".go.module"), f.section(".noptrdata"))
 	data, start := f.data(section), le.AppendUint64(le.AppendUint64(nil, table), names)
 	if data != nil && !bytes.Contains(data, start) { // some linkers leave pointers to the loader alone
-		for rest := f.data(cmp.Or(f.section(".rela.dyn"), f.section(".rela"))); len(rest) >= relocationSize; rest = rest[relocationSize:] {
+		relocations := cmp.Or(f.section(".rela.dyn"), f.section(".rela")) //nolint:misspell // the section's name
+		for rest := f.data(relocations); len(rest) >= relocationSize; rest = rest[relocationSize:] {
 			if slot := from(data, le.Uint64(rest)-section.Addr); len(slot) >= 8 {
 				copy(slot, rest[16:relocationSize])
 			}

@@ -41,14 +41,14 @@ func (t *Table) addStubs(f *File) {
 
 // slotOfStub returns the address from which a stub loads its target, or 0.
 func slotOfStub(machine elf.Machine, code []byte, address uint64) uint64 {
-	switch {
-	case machine == elf.EM_X86_64:
+	switch machine {
+	case elf.EM_X86_64:
 		const endbr64, bnd, jumpThroughRIP = "\xf3\x0f\x1e\xfa", "\xf2", "\xff\x25"
 		rest := bytes.TrimPrefix(bytes.TrimPrefix(code, []byte(endbr64)), []byte(bnd))
 		if rest, ok := bytes.CutPrefix(rest, []byte(jumpThroughRIP)); ok && len(rest) >= 4 {
 			return address + uint64(len(code)-len(rest)+4) + uint64(int32(le.Uint32(rest)))
 		}
-	case machine == elf.EM_AARCH64:
+	case elf.EM_AARCH64:
 		if adrp, ldr := le.Uint32(code), le.Uint32(code[4:]); adrp&0x9f000000 == 0x90000000 && ldr&0xffc00000 == 0xf9400000 {
 			pages := int64(int32(adrp>>5<<13|adrp>>29&3<<11) >> 11)
 			return address&^0xfff + uint64(pages<<12) + uint64(ldr>>10&0xfff)*8
