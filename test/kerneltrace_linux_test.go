@@ -154,7 +154,8 @@ func (w *world) wantFiles(all kernelEvents) {
 			writes = append(writes, path+":"+write.text("IoSize")+"@"+write.text("Offset"))
 		}
 	}
-	w.expect(strings.Join(writes, " ") == "first:100@0 below/second:200@0 below/second:300@1000 below/second:400@200", "the writes are %q", writes)
+	want := fmt.Sprintf("first:100@0 below/second:200@0 below/second:300@1000 below/second:400@200 below/%[1]s1:600@0 below/%[1]s2:600@0", strings.Repeat("long", 50))
+	w.expect(strings.Join(writes, " ") == want, "the writes are %q", writes)
 
 	second := w.one(all, "FileIo/Create", "OpenPath", w.path("below/second")).text("FileObject")
 	w.one(all, "FileIo/Flush", "FileObject", second)

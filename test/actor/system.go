@@ -139,6 +139,9 @@ func useFiles() {
 	check(from.Close())
 	check(to.Close())
 	_, _ = os.Open("absent")
+	for _, end := range []string{"1", "2"} {
+		check(os.WriteFile(strings.Repeat("long", 50)+end, make([]byte, 600), 0o600))
+	}
 	check(os.Remove("../first"))
 }
 

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -197,43 +196,4 @@ func (t *translator) abandonCall(th *thread) {
 		t.release(f)
 	}
 	th.call = call{}
-}
-
-var errNoPaths = errors.New("this kernel has neither paths in its tracepoints nor kprobes")
-
-// planPaths takes them from the tracepoints of the calls, where those have them.
-func (p *planner) planPaths() {
-	label, layout := "the names of files that are open only briefly", p.layout(walkCreate|walkDelete|walkRename)
-	if f, err := p.tracing.format("syscalls", "sys_enter_openat"); err == nil && pathField(f).Size != 0 {
-		for _, kind := range callKinds {
-			if kind.path {
-				p.tracepoint(label, "syscalls/sys_enter_"+kind.name, layout, bindPath)
-			}
-		}
-	} else if _, err := p.tracing.pathProbe(); err == nil {
-		p.tracepoint(label, pathSystem+"/"+pathEvent, layout, bindPath)
-	} else {
-		p.short = append(p.short, shortfall{label, errNoPaths})
-	}
-}
-
-func pathField(f *tracefs.Format) tracefs.Field {
-	if at := slices.IndexFunc(f.Fields, func(field tracefs.Field) bool { return field.Array && field.Type == "char" }); at >= 0 {
-		return f.Fields[at]
-	}
-	return tracefs.Field{}
-}
-
-func bindPath(f *tracefs.Format) handler {
-	// A call's own tracepoint fires before or after the general one; the kprobe, within any call.
-	field, mayLead := pathField(f), f.System != pathSystem
-	return func(t *translator, th *thread) {
-		switch c := &th.call; {
-		case !th.traced:
-		case c.kind != nil && !c.begun:
-			t.beginCall(th, string(field.Text(t.sample.Raw)))
-		case c.kind == nil && mayLead:
-			c.path = string(field.Text(t.sample.Raw))
-		}
-	}
 }

@@ -113,8 +113,8 @@ func createOptions(flags uint64) (options uint32) {
 
 func (t *translator) exitOpen(th *thread, fd uint64) {
 	f := th.call.files[0]
-	// Tracepoints cut a long path short. The file may still be open, under a name that starts the same.
-	if start, cut := strings.CutSuffix(f.path, "..."); cut || f.path == "" {
+	// The path was not to be had whole. The file may still be open, under a name that starts the same.
+	if start, cut := strings.CutSuffix(f.path, cutMark); cut || f.path == "" {
 		if link := procLink(int(th.process.PID), "fd", strconv.Itoa(int(fd))); path.IsAbs(link) && strings.HasPrefix(link, start) {
 			f.path = link
 		}

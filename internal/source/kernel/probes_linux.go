@@ -49,8 +49,9 @@ type planner struct {
 	userOnly bool // the kernel allows no more
 	everyone bool // the scope is the whole machine
 
-	probes []*probe
-	short  []shortfall
+	probes  []*probe
+	short   []shortfall
+	cutters []*tracefs.Format // the tracepoints that cut paths short
 }
 
 var errUserOnly = errors.New("that takes root, or kernel.perf_event_paranoid at 1 or less")

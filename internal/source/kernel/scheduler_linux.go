@@ -31,11 +31,12 @@ func (p *planner) planScheduler() {
 		if p.walks&walkSwitch != 0 {
 			label = "the stacks and reasons of CSWITCH's waits"
 		}
-		if _, added := p.tracepoint(label, "sched/sched_switch", p.layout(walkSwitch), bindSwitch); !added || !p.everyone || !inFirstNamespace() {
-			notes := perf.Nothing
-			notes.Switches = true
-			p.probes = append(p.probes, &probe{probeKey: probeKey{Attr: notes}, label: cswitch.String()})
+		point, added := p.tracepoint(label, "sched/sched_switch", p.layout(walkSwitch), bindSwitch)
+		if !added {
+			point = &probe{probeKey: probeKey{Attr: perf.Nothing}, label: cswitch.String()}
+			p.probes = append(p.probes, point)
 		}
+		point.Switches = !added || !p.everyone || !inFirstNamespace()
 	}
 	if p.flags&dispatcher != 0 {
 		// Unlike sched_wakeup, sched_waking fires in the thread that does the waking.

@@ -36,14 +36,15 @@ type Source struct {
 	closing sync.WaitGroup
 
 	// mu keeps the session from meeting the records of a change before the change.
-	mu       sync.Mutex
-	pump     *pump // nil until the kernel is first wanted
-	reach    *reach
-	userOnly bool
-	opened   map[probeKey][]perf.Event
-	changes  []*change
-	lost     uint64 // as the events that have been closed counted it
-	stopping bool
+	mu         sync.Mutex
+	pump       *pump // nil until the kernel is first wanted
+	reach      *reach
+	userOnly   bool
+	opened     map[probeKey][]perf.Event
+	companions []perf.Event // of longPath
+	changes    []*change
+	lost       uint64 // as the events that have been closed counted it
+	stopping   bool
 
 	// Of the session's goroutine.
 	translator *translator
@@ -108,7 +109,11 @@ func (s *Source) apply(wanted *plan) (retired []perf.Event, err error) {
 
 	a := attachment{Source: s, change: &change{stamp: s.clock(), plan: wanted, probes: map[uint64]*probe{}}}
 	a.probes = slices.DeleteFunc(p.probes, func(wanted *probe) bool { return s.opened[wanted.probeKey] != nil })
-	err = a.attach(first)
+	if err = a.attach(first); err == nil && slices.Contains(a.probes, longPath) {
+		if why := s.readLongPaths(p.cutters); why != nil {
+			a.short = append(a.short, shortfall{longNames, why})
+		}
+	}
 	s.changes = append(s.changes, a.change)
 	for _, warning := range slices.Concat(wanted.idle, explain(append(p.short, a.short...))) {
 		s.Warn(warning)
@@ -123,6 +128,9 @@ func (s *Source) retire(key probeKey) []perf.Event {
 	delete(s.opened, key)
 	for _, e := range events {
 		s.lost += e.Disable()
+	}
+	if key == longPath.probeKey {
+		events, s.companions = append(events, s.companions...), nil
 	}
 	return events
 }

@@ -47,9 +47,10 @@ type thread struct {
 	endedAt  int64
 	globalID uint32
 
-	parked []uint64 // the stack at which it last left a processor
-	call   call
-	heard  map[hearing]uint64
+	parked   []uint64 // the stack at which it last left a processor
+	call     call
+	longPath string // for the call that it is entering
+	heard    map[hearing]uint64
 }
 
 func newTasks(ofCommand bool) tasks {

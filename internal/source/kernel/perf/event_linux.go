@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -106,6 +107,22 @@ func Allowed(a Attr, t Target, cpu int) error {
 		e.Close()
 	}
 	return err
+}
+
+// Attach runs a BPF program at a tracepoint, in every process, until the event is closed.
+func Attach(tracepoint uint16, program int) (Event, error) {
+	e, err := openIdle((&Attr{Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(tracepoint)}).encode(Everyone), -1)
+	if err == nil {
+		if err = unix.IoctlSetInt(int(e), unix.PERF_EVENT_IOC_SET_BPF, program); err != nil {
+			e.Close()
+		}
+	}
+	return e, err
+}
+
+// openIdle opens an event of this process's that is never enabled.
+func openIdle(attr *unix.PerfEventAttr, cpu int) (Event, error) {
+	return open(attr, Target{ID: os.Getpid()}, cpu)
 }
 
 // Open starts an event that writes to the ring, on its processor. Its records, and

@@ -22,10 +22,9 @@ type Ring struct {
 // polls as readable each time that wakeAt more bytes have been written.
 func NewRing(cpu, size, wakeAt int) (*Ring, error) {
 	// The ring belongs to an idle event of our own, so that it outlives all that is traced.
-	self := Target{ID: os.Getpid()}
-	attr := Nothing.encode(self)
-	attr.Bits, attr.Wakeup = attr.Bits&^unix.PerfBitInherit|unix.PerfBitWatermark, uint32(wakeAt)
-	owner, err := open(attr, self, cpu)
+	attr := Nothing.encode(Everyone)
+	attr.Bits, attr.Wakeup = attr.Bits|unix.PerfBitWatermark, uint32(wakeAt)
+	owner, err := openIdle(attr, cpu)
 	if err != nil {
 		return nil, os.NewSyscallError("perf_event_open", err)
 	}
