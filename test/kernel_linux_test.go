@@ -193,9 +193,9 @@ func TestFirstConsumerGetsTheWholeRundown(t *testing.T) {
 
 func TestFilesThatLackTheStartHaveTheRundownAndTheNames(t *testing.T) {
 	w := kernelWorld(t)
-	for _, mode := range [][]string{{"newfile", "--max-size", "160KB"}, {"circular", "--max-size", "256KB"}, {"buffering", "--buffers", "16"}} {
-		w.etw(slices.Concat([]string{"record", "-k", "SysProf", "--sample-rate", "10000", "--buffer-size", "8KB", "-o", mode[0] + ".etl", "--mode"}, mode,
-			[]string{"--", "actor", "split 8"})...)
+	for _, mode := range [][]string{{"newfile", "--max-size", "512KB"}, {"circular", "--max-size", "1MB"}, {"buffering", "--buffers", "32"}} {
+		w.etw(slices.Concat([]string{"record", "-k", "SysProf+ALL_FAULTS", "--sample-rate", "500", "--buffer-size", "16KB", "-o", mode[0] + ".etl", "--mode"}, mode,
+			[]string{"--", "actor", "split 1", "touch 25000", "split 2"})...)
 		files := w.glob(mode[0] + "*.etl")
 		w.conforms(files...)
 		w.expect(len(files) > 1 || w.read(files...).overwritten > 0, "%s lacks nothing", files)

@@ -147,6 +147,7 @@ func useFiles() {
 
 func touch(pages int) uintptr {
 	memory := must(unix.MmapPtr(-1, 0, nil, uintptr(pages*os.Getpagesize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS))
+	_ = unix.Madvise(unsafe.Slice((*byte)(memory), pages*os.Getpagesize()), unix.MADV_NOHUGEPAGE) // a kernel may have none
 	for page := range pages {
 		*(*byte)(unsafe.Add(memory, page*os.Getpagesize())) = 1
 	}
