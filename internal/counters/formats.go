@@ -95,7 +95,7 @@ func (b *Board) Lines(width int) (lines []string) {
 	})
 	var widest int
 	for _, key := range keys {
-		widest = max(widest, min(len(key.label()), 2*width/3))
+		widest = max(widest, min(len(key.label()), max(width-32, 20)))
 	}
 	for i, key := range keys {
 		if i == 0 || key.Provider != keys[i-1].Provider {
@@ -112,7 +112,7 @@ func (b *Board) Lines(width int) (lines []string) {
 				values = append(values, s.Statistic+"="+rounded(s.Value))
 			}
 		}
-		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %-*s  %12s %s", widest, key.label(), strings.Join(values, " "), safetext.Line(key.Unit)), " "))
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %-*s  %20s %s", widest, key.label(), strings.Join(values, " "), safetext.Line(key.Unit)), " "))
 	}
 	return lines
 }

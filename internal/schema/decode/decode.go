@@ -88,14 +88,15 @@ func plainFields(dst []Value, fields []Field, payload []byte, pointerSize int) (
 			size = pointerSize
 		}
 		v.Field, v.Kind, v.Span = f, f.kind, 0
-		if f.word && at+size <= len(payload) && at+8 <= cap(payload) {
+		switch {
+		case f.word && at+size <= len(payload) && at+8 <= cap(payload):
 			v.setWord(payload[at:at+8], size)
-		} else if f.text {
+		case f.text:
 			size, _ = wintype.UTF16Length(payload[at:])
 			v.Data, v.Bits = payload[at:at+size:at+size], 0
 			size = min(size+2, len(payload)-at)
-		} else {
-			break
+		default:
+			return dst[:start+count], payload[at:], count
 		}
 		at += size
 	}
