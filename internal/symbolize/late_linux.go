@@ -12,8 +12,6 @@ const (
 	// grace is how long after a process's end other sources may still speak of it.
 	grace    = int64(3 * time.Second)
 	maxEnded = 1 << 12
-	// settleWithin bounds the wait for files, whose file system may never answer.
-	settleWithin = 5 * time.Second
 )
 
 // postpone keeps an address whose file is being read, or whose method may be told of later.
@@ -114,7 +112,7 @@ func (n *Namer) catchUp(out *session.Output) {
 // Settle waits for the files that are being read, and writes their names. Call it
 // before a trace is saved.
 func (n *Namer) Settle(out *session.Output) {
-	deadline := time.Now().Add(settleWithin)
+	deadline := time.Now().Add(n.settleWithin)
 	await := func(t *task) {
 		if !t.overdue {
 			select {

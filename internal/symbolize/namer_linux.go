@@ -17,6 +17,8 @@ import (
 type Namer struct {
 	clock   func() int64
 	library *library
+	// settleWithin bounds the wait for files, whose file system may never answer.
+	settleWithin time.Duration
 
 	processes map[uint32]*process
 	latest    *process
@@ -50,7 +52,7 @@ const (
 // New returns a Namer for a session with that clock. A live session waits longer for
 // names, as its consumers cannot go back for them.
 func New(clock func() int64, live bool) *Namer {
-	n := &Namer{clock: clock, library: newLibrary(), processes: map[uint32]*process{}, waiting: map[*process]bool{}}
+	n := &Namer{clock: clock, library: newLibrary(), settleWithin: 10 * time.Second, processes: map[uint32]*process{}, waiting: map[*process]bool{}}
 	if n.patience.most = 10 * time.Millisecond; live {
 		n.patience.most = 2 * time.Second
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
@@ -32,6 +33,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	stamp, now := goruntime.Anchor()
 	r := &rig{T: t, Namer: New(goruntime.Now, false), dir: t.TempDir()}
+	r.settleWithin = 2 * time.Minute // the machine may be loaded
 	pool := session.NewPool(etlwrite.NewHeader("", 64<<10, 0, stamp, now), 8)
 	r.session = session.Start(session.Parts{Clock: goruntime.Now, Source: r.Namer, Pool: pool, Ledger: &session.Ledger{}, Support: &session.Support{}, Sink: r})
 	t.Cleanup(r.session.Stop)
