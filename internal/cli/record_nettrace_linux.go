@@ -85,6 +85,8 @@ func (f *foreground) checkNettrace(cmd *cobra.Command, command []string) (err er
 }
 
 func (n *nettraceRecorder) create() (err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	if n.file, err = tracefile.Create(n.config.File, n.config.Force); errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists; --force replaces it", n.config.File)
 	}

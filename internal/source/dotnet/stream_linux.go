@@ -27,6 +27,7 @@ type stream struct {
 	*target
 	pipe     *diagipc.Stream
 	wish     wish
+	pause    time.Duration // a shorter silence may be within a backlog
 	lag      time.Duration
 	until    atomic.Int64 // from then on, another stream has its events
 	stopping atomic.Bool
@@ -71,7 +72,7 @@ type reader interface {
 }
 
 func newStream(t *target, pipe *diagipc.Stream, began int64) *stream {
-	s := &stream{target: t, pipe: pipe, lag: usualLag, ended: make(chan struct{}), latest: began, filling: batches.Get().(*batch)}
+	s := &stream{target: t, pipe: pipe, lag: usualLag, pause: usualLag / 2, ended: make(chan struct{}), latest: began, filling: batches.Get().(*batch)}
 	s.until.Store(math.MaxInt64)
 	return s
 }
@@ -178,7 +179,7 @@ func (s *stream) collect(now int64, out *session.Output) (awaited int64) {
 	switch {
 	case !open:
 		return session.Exhausted
-	case now-s.handedAt < int64(usualLag/2):
+	case now-s.handedAt < int64(s.pause):
 		return max(s.latest, now-int64(maxLag))
 	}
 	return max(s.latest, now-int64(s.lag))

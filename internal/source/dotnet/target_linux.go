@@ -119,6 +119,7 @@ func (t *target) followMethods(ctx context.Context, since int64) error {
 	if err != nil {
 		return err
 	}
+	loads.pause = maxLag / 2 // methods come in bursts, and a live consumer cannot go back for a name
 	loads.follow(&methodReader{stream: loads})
 	if !t.suspended {
 		rundown, err := t.start(ctx, methodRundown)
