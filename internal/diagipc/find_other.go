@@ -17,3 +17,9 @@ func Open(int) (*Runtime, error) { return nil, errPlatform }
 
 // Observe returns what of Info can be told without asking the runtime.
 func (Process) Observe() Info { return Info{} }
+
+// Alive reports whether the process has yet to end.
+func (Process) Alive() bool { return false }
+
+// Executable returns the path of what the process runs.
+func (Process) Executable() string { return "" }
