@@ -202,7 +202,7 @@ func TestFilesThatLackTheStartHaveTheRundownAndTheNames(t *testing.T) {
 		slices.SortFunc(files, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 		named := map[string]bool{}
 		for _, file := range files {
-			events := w.readKernel(file)
+			events := w.readKernel(file, "-p", "Thread", "-p", "Image", "-p", "PerfInfo")
 			threads := map[string]bool{}
 			for _, e := range events {
 				switch e.Provider + "/" + e.Event {

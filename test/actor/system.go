@@ -38,6 +38,7 @@ func actOnSystem(verb, text string, n int) any {
 			heavy(3 << 22)
 			light(1 << 22)
 		}
+		return churned
 	case "nap": // MILLISECONDS; it answers with its thread
 		nap(time.Duration(n) * time.Millisecond)
 		return unix.Gettid()
@@ -66,7 +67,7 @@ func actOnSystem(verb, text string, n int) any {
 	case "name":
 		check(os.WriteFile("/proc/thread-self/comm", []byte(text), 0))
 	default:
-		log.Fatalf("unknown verb %q", verb)
+		check(fmt.Errorf("unknown verb %q", verb))
 	}
 	return "ok"
 }
