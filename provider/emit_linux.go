@@ -101,17 +101,9 @@ func (d *declaration) emitEncoded(routes *routes, value unsafe.Pointer, activity
 // emitPayload is emitAny for an event that has no encoder.
 //
 //go:noinline
-//go:nocheckptr
 func (d *declaration) emitPayload(payload []byte, activity *etw.GUID, skip int) {
-	switch routes := (*routes)(atomic.LoadPointer(&d.routes)); {
-	case routes == nil:
-	case routes.lone == nil || routes.loneTag&ring.HasStack != 0 || activity != nil:
+	if routes := (*routes)(atomic.LoadPointer(&d.routes)); routes != nil {
 		routes.send(payload, activity, nil, skip+1)
-	default:
-		if lane, data := routes.lone.Begin(routes.loneTag, len(payload)); lane != nil {
-			copy(unsafe.Slice((*byte)(data), len(payload)), payload)
-			lane.Commit()
-		}
 	}
 }
 

@@ -22,6 +22,8 @@ func (*declaration) emitAny(unsafe.Pointer, *etw.GUID, *etw.GUID, int) {}
 
 func (*declaration) emitPayload([]byte, *etw.GUID, int) {}
 
+func (*messageTable) printPlain(uintptr, etw.Level, etw.Keywords, string, []any) bool { return true }
+
 func toStderr(text []byte) { _, _ = os.Stderr.Write(text) }
 
 func startPrivate(PrivateConfig) (func() error, error) {

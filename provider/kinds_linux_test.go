@@ -62,16 +62,19 @@ func TestPrintfReadsAsSprintfDoes(t *testing.T) {
 	}
 	events := record(t, etw.Spec{}, func(p *provider.Provider) {
 		for _, c := range cases {
-			p.Printf(etw.LevelInfo, 1, c.format, c.args...)
+			for range 2 { // a known message takes another path
+				p.Printf(etw.LevelInfo, 1, c.format, c.args...)
+			}
 		}
 		p.Printf(etw.LevelInfo, 1, "%v %v", &opaqueError{}, map[int]int{})
 	})
-	for i, c := range cases {
+	for i := range 2 * len(cases) {
+		c := cases[i/2]
 		if got, want := events[i].Message(), fmt.Sprintf(c.format, c.args...); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
-	if got := events[len(cases)].Message(); got != "<*provider_test.opaqueError> <map[int]int>" {
+	if got := events[2*len(cases)].Message(); got != "<*provider_test.opaqueError> <map[int]int>" {
 		t.Error(got)
 	}
 }

@@ -29,7 +29,9 @@ func (p *Provider) Printf(level etw.Level, keywords etw.Keywords, format string,
 		_ = fmt.Sprintf(format, args...) // makes go vet check the callers
 	}
 	if p != nil && p.wanted.Load() {
-		p.printf(goruntime.Caller(), level, keywords, format, args)
+		if counter := goruntime.Caller(); !p.messages.printPlain(counter, level, keywords, format, args) {
+			p.printf(counter, level, keywords, format, args)
+		}
 	}
 }
 
@@ -58,13 +60,6 @@ func (p *Provider) printf(counter uintptr, level etw.Level, keywords etw.Keyword
 	}
 	if atomic.LoadPointer(&m.routes) == nil {
 		return
-	}
-	var room [128]byte
-	if m.format != "" && 8*len(args) <= len(room) {
-		if payload, count := appendPlain(room[:0], m.arguments, args); count == len(args) {
-			m.emitPayload(payload, nil, 2)
-			return
-		}
 	}
 	s := payloads.Get().(*[]byte)
 	*s = m.appendArguments((*s)[:0], format, args)

@@ -96,26 +96,6 @@ func (m *message) takes(args []any) bool {
 	return true
 }
 
-// appendPlain appends the arguments up to the first that is not a number, a string or
-// an address, and returns their count. Unlike the others, it lets dst be on the stack.
-func appendPlain(dst []byte, arguments []argument, args []any) ([]byte, int) {
-	for i := range arguments {
-		switch a, value := &arguments[i], partsOf(&args[i]).value; {
-		case a.way == asNumber && a.size == 8:
-			dst = binary.LittleEndian.AppendUint64(dst, *(*uint64)(value))
-		case a.way == asNumber:
-			dst = append(dst, unsafe.Slice((*byte)(value), a.size)...)
-		case a.way == asText && len(*(*string)(value)) < cap(dst)-len(dst)-8*(len(args)-i):
-			dst = appendText(dst, *(*string)(value))
-		case a.way == asAddress:
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(uintptr(value)))
-		default:
-			return dst, i
-		}
-	}
-	return dst, len(arguments)
-}
-
 func (m *message) appendArguments(dst []byte, format string, args []any) []byte {
 	if m.format == "" {
 		dst = appendText(dst, format)
@@ -132,8 +112,10 @@ func (m *message) appendArguments(dst []byte, format string, args []any) []byte 
 			binary.LittleEndian.PutUint16(dst[start:], uint16(len(dst)-start-2))
 		case asLabel:
 			dst = appendText(dst, a.label)
-		default:
-			dst, _ = appendPlain(dst, m.arguments[i:i+1], args[i:])
+		case asNumber:
+			dst = append(dst, unsafe.Slice((*byte)(value), a.size)...)
+		case asAddress:
+			dst = binary.LittleEndian.AppendUint64(dst, uint64(uintptr(value)))
 		}
 	}
 	return dst
