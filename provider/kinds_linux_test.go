@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,6 +36,10 @@ type place struct {
 	Name string
 }
 
+type textError string
+
+func (e textError) Error() string { return string(e) }
+
 type opaqueError struct{}
 
 func (*opaqueError) Error() string { panic("no method may be called") }
@@ -55,6 +62,8 @@ func TestPrintfReadsAsSprintfDoes(t *testing.T) {
 		{"%v %s", []any{etw.ProviderGUID("x"), netip.MustParseAddrPort("[::1]:80")}},
 		{"%v %+v %d %q", []any{place{1, 2, "p"}, []place{{3, 4, "q"}}, []int{1, 2}, []string{"a", "b"}}},
 		{"%v; %v; %v; %v", []any{errors.New("plain"), fmt.Errorf("in: %w", missing), missing, syscall.ENOENT}},
+		{"%v; %v; %v", []any{context.DeadlineExceeded, os.ErrDeadlineExceeded, errors.Join(missing, context.Canceled)}},
+		{"%s; %v", []any{os.Rename("/no/such/file", "/nor/this"), errors.Join(textError("text"))}},
 		{"%v %p %v", []any{nil, &number, &number}},
 		{"%[2]d %[1]d %*d", []any{1, 2, 3}},
 		{"%s", []any{strings.Repeat("long ", 1000)}},
@@ -76,6 +85,35 @@ func TestPrintfReadsAsSprintfDoes(t *testing.T) {
 	}
 	if got := events[2*len(cases)].Message(); got != "<*provider_test.opaqueError> <map[int]int>" {
 		t.Error(got)
+	}
+}
+
+type refusal struct {
+	password, msg string
+	cause         error
+}
+
+func (refusal) Error() string { panic("no method may be called") }
+
+func TestPrintfShowsWhatItCanWithoutMethods(t *testing.T) {
+	dial := &net.OpError{Op: "dial", Net: "tcp", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
+	circle := &refusal{}
+	circle.cause = errors.Join(circle, circle, circle)
+	events := record(t, etw.Spec{}, func(p *provider.Provider) {
+		p.Printf(etw.LevelInfo, 0, "%v", &url.Error{Op: "Get", Err: dial})
+		p.Printf(etw.LevelInfo, 0, "%v, %v, %v", refusal{"secret", "no", io.EOF}, &refusal{}, (*refusal)(nil))
+		p.Printf(etw.LevelInfo, 0, "%s %3s %x %s", time.March, os.FileMode(7), time.December, time.Second)
+		p.Printf(etw.LevelInfo, 0, "%.23v", circle)
+	})
+	for i, want := range []string{
+		"<*url.Error> Get: <*net.OpError> dial: connect: connection refused",
+		"<provider_test.refusal> no: EOF, <*provider_test.refusal>, <nil>",
+		"3   7 c 1s",
+		"<*provider_test.refusal",
+	} {
+		if got := events[i].Message(); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
 	}
 }
 
@@ -111,7 +149,7 @@ func TestPrintfWithMadeUpFormatsLosesNothing(t *testing.T) {
 }
 
 func TestPrintfDoesNotAllocate(t *testing.T) {
-	name, n, failure := strings.Repeat("x", 20), 1000, errors.New("failed")
+	name, n, failure := strings.Repeat("x", 20), 1000, &url.Error{Op: "Get", Err: errors.Join(io.EOF, refusal{msg: "no"})}
 	measure := func(p *provider.Provider) {
 		if allocations := testing.AllocsPerRun(200, func() {
 			n++

@@ -20,8 +20,8 @@ import (
 //
 // An argument can be of any type that an event's field can. No method of it is
 // called, as that would make every caller allocate, so a Stringer shows as its plain
-// value. Errors from errors.New, fmt.Errorf and package os show their text; pass
-// err.Error() for others.
+// value. Errors from packages errors, fmt, os and context show their text, and others
+// their type, any message field and what they wrap; pass err.Error() for more.
 //
 //go:noinline
 func (p *Provider) Printf(level etw.Level, keywords etw.Keywords, format string, args ...any) {

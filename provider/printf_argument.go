@@ -2,11 +2,8 @@ package provider
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
 	"reflect"
 	"syscall"
 	"unsafe"
@@ -63,7 +60,7 @@ func compileArgument(t argumentType) (argument, schema.Field) {
 	}
 	a.label = "<" + t.String() + ">"
 	switch kind := t.Kind(); {
-	case kind == reflect.Pointer && t.Implements(reflect.TypeFor[error]()), t.Type == reflect.TypeFor[syscall.Errno]():
+	case kind == reflect.Pointer && t.Implements(errorType), t.Type == reflect.TypeFor[syscall.Errno]():
 		a.way = asError
 		return a, textField("")
 	case kind == reflect.Pointer, kind == reflect.UnsafePointer, kind == reflect.Chan, kind == reflect.Func:
@@ -73,6 +70,9 @@ func compileArgument(t argumentType) (argument, schema.Field) {
 	fields, encoder, err := gostruct.Compile(reflect.StructOf([]reflect.StructField{{Name: "Value", Type: t.Type}}))
 	switch kind := t.Kind(); {
 	case err != nil:
+		if t.Implements(errorType) {
+			a.way = asError
+		}
 		return a, textField("")
 	case kind == reflect.String:
 		a.way = asText
@@ -80,6 +80,9 @@ func compileArgument(t argumentType) (argument, schema.Field) {
 		a.way, a.size = asNumber, t.Size()
 	default:
 		a.way, a.encoder = asEncoded, encoder
+	}
+	if fields[0].Tag == 0 && (t.Implements(reflect.TypeFor[fmt.Stringer]()) || t.Implements(errorType)) {
+		fields[0].Tag = schema.StringerTag
 	}
 	return a, fields[0]
 }
@@ -108,7 +111,7 @@ func (m *message) appendArguments(dst []byte, format string, args []any) []byte 
 			dst = a.encoder.Append(dst, value)
 		case asError:
 			start := len(dst)
-			dst = appendError(append(dst, 0, 0), args[i], 0)
+			dst = appendError(append(dst, 0, 0), args[i], new(int))
 			binary.LittleEndian.PutUint16(dst[start:], uint16(len(dst)-start-2))
 		case asLabel:
 			dst = appendText(dst, a.label)
@@ -128,35 +131,4 @@ func appendText(dst []byte, text string) []byte {
 
 func appendBounded(dst []byte, text string) []byte {
 	return append(dst, text[:min(len(text), math.MaxUint16+1)]...)
-}
-
-// startsWithText has the errors that point to a struct whose first field is their text.
-var startsWithText = func() map[reflect.Type]bool {
-	types := map[reflect.Type]bool{}
-	plain := errors.New("")
-	for _, err := range []error{plain, fmt.Errorf("%w", plain), fmt.Errorf("%w%w", plain, plain)} {
-		t := reflect.TypeOf(err)
-		types[t] = t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t.Elem().Field(0).Type.Kind() == reflect.String
-	}
-	return types
-}()
-
-func appendError(dst []byte, err any, depth int) []byte {
-	const deepest = 8
-	if partsOf(&err).value == nil || depth == deepest {
-		return append(dst, "<nil>"...)
-	}
-	switch e := err.(type) {
-	case syscall.Errno:
-		return append(dst, e.Error()...)
-	case *fs.PathError:
-		return appendError(append(appendBounded(append(appendBounded(dst, e.Op), ' '), e.Path), ": "...), e.Err, depth+1)
-	case *os.SyscallError:
-		return appendError(append(appendBounded(dst, e.Syscall), ": "...), e.Err, depth+1)
-	}
-	t := reflect.TypeOf(err)
-	if startsWithText[t] {
-		return appendBounded(dst, *(*string)(partsOf(&err).value))
-	}
-	return append(append(append(dst, '<'), t.String()...), '>')
 }

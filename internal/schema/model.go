@@ -70,6 +70,9 @@ const (
 // type, and leaves the meaning of tags to providers.
 const DurationTag = 0x0e7d0001
 
+// StringerTag marks an argument of a Go message that %s suits whatever its type.
+const StringerTag = 0x0e7d0002
+
 // A Shape says how many values a field has.
 type Shape uint8
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/decode"
 )
 
@@ -15,7 +16,7 @@ func (g goFormat) Append(dst []byte, values []decode.Value) []byte {
 	var args []any
 	var largest uint64 // bytes that one verb could write for a value
 	for value := range decode.Each(values) {
-		args = append(args, goValue(value))
+		args = append(args, goArgument(value))
 		size := uint64(0)
 		for i := range value {
 			size += uint64(len(value[i].Data) + len(value[i].Field.Name) + 8)
@@ -71,6 +72,24 @@ func widest(format string, values []decode.Value) (width uint64) {
 		}
 	}
 	return width
+}
+
+func goArgument(values []decode.Value) any {
+	arg := goValue(values)
+	if _, hasText := arg.(fmt.Stringer); !hasText && values[0].Field.Tag == schema.StringerTag {
+		return stringer{arg}
+	}
+	return arg
+}
+
+// A stringer is the plain value of something whose String method was not called.
+type stringer struct{ value any }
+
+func (s stringer) Format(f fmt.State, verb rune) {
+	if verb == 's' {
+		verb = 'v'
+	}
+	fmt.Fprintf(f, fmt.FormatString(f, verb), s.value)
 }
 
 func goValue(values []decode.Value) any {
