@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -57,7 +58,7 @@ func (d *declaration) declare(p *Provider, name string, descriptor etw.Descripto
 		}
 	}
 	var err error
-	if p != nil && p.manifest != "" && d.form == ring.Event {
+	if p != nil && d.form == ring.Event && describes(p.manifest, descriptor.ID) {
 		d.encoder, err = gostruct.CompileManifest(t)
 	} else {
 		var fields []schema.Field
@@ -71,6 +72,22 @@ func (d *declaration) declare(p *Provider, name string, descriptor etw.Descripto
 	if p != nil {
 		p.add(d)
 	}
+}
+
+// describes tells a manifest's events from those that a program adds to its provider,
+// which have no id.
+func describes(manifest string, id uint16) bool {
+	if id != 0 {
+		return manifest != ""
+	}
+	for _, event := range strings.Split(manifest, "<event ")[1:] {
+		_, value, _ := strings.Cut(" "+event[:strings.IndexByte(event, '>')+1], ` value="`)
+		value, _, _ = strings.Cut(value, `"`)
+		if strings.Trim(value, "0xX ") == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // Err names the fields of T that cannot be written, or is nil.

@@ -187,6 +187,21 @@ func TestClassicEventsCarryTheirLayout(t *testing.T) {
 	}
 }
 
+func TestEventsWithNoIDDescribeThemselvesBesideAManifest(t *testing.T) {
+	for id, want := range []string{`{"Declared":5}`, `{"N":5}`} {
+		events := record(t, etw.Spec{}, func(*provider.Provider) {
+			p := provider.Register(t.Name(), provider.WithManifest(fmt.Sprintf(`<provider name="%s" guid="{%v}"><tasks><task name="T" value="0"/></tasks>
+				<templates><template tid="T"><data name="Declared" inType="win:Int32"/></template></templates>
+				<events><event template="T" value="%#x"/></events></provider>`, t.Name(), etw.ProviderGUID(t.Name()), 16*id)))
+			defer p.Close()
+			provider.NewEvent[struct{ N int32 }](p, "Added", etw.Descriptor{}).Write(struct{ N int32 }{5})
+		})
+		if got := fieldsOf(t, events[len(events)-1]); got != want {
+			t.Errorf("beside event %d: %s", 16*id, got)
+		}
+	}
+}
+
 func TestLogHandlerPassesSlogtest(t *testing.T) {
 	var finish func() map[string]any
 	slogtest.Run(t, func(t *testing.T) slog.Handler {
@@ -220,14 +235,14 @@ func TestLogHandlerKeepsTypesLevelsAndActivities(t *testing.T) {
 			t.Error("debug is enabled")
 		}
 		log.With("n", -1).WithGroup("g").WarnContext(provider.WithActivityID(t.Context(), activity), "typed",
-			"ok", true, "f", 0.5, "d", time.Second, "err", errors.New("bad"))
+			"ok", true, "f", 0.5, "d", time.Second, "err", errors.New("bad"), "raw", []byte{1, 255})
 		log.Error("wide", slog.Group("g", wide...))
 		for i := range 10000 {
 			log.Info("made up", "key"+strconv.Itoa(i), i)
 		}
 	})
 	if got := jsonOf(t, events[0]); got["level"] != 3.0 || got["activity_id"] != activity.String() ||
-		fieldsOf(t, events[0]) != `{"msg":"typed","n":-1,"g":{"ok":true,"f":0.5,"d":1000000000,"err":"bad"}}` {
+		fieldsOf(t, events[0]) != `{"msg":"typed","n":-1,"g":{"ok":true,"f":0.5,"d":1000000000,"err":"bad","raw":"01ff"}}` {
 		t.Error(got)
 	}
 	if got := fieldsOf(t, events[1]); !strings.HasSuffix(got, `{"key":"g.k199","value":"199"}]}`) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/tracelogging"
@@ -127,7 +128,14 @@ func (e *logEncoder) addValue(v slog.Value) (field schema.Field) {
 			e.payload[len(e.payload)-1] = 1
 		}
 		return schema.Field{In: schema.InUint8, Out: schema.OutBool}
+	case slog.KindString:
+		e.payload = appendText(e.payload, v.String())
+		return textField("")
 	default:
+		if raw, ok := v.Any().([]byte); ok {
+			e.payload = appendText(e.payload, unsafe.String(unsafe.SliceData(raw), len(raw)))
+			return schema.Field{In: schema.InCountedBinary}
+		}
 		e.payload = appendText(e.payload, v.String())
 		return textField("")
 	}
