@@ -80,7 +80,7 @@ func TestCFiltersAsGoDoes(t *testing.T) {
 	w.expect(w.record("-p Test-Actor:::id=21+30", "grid")[0] == "L2K1 L3K0", "EventEnabled ignores ids")
 	w.notes("trace.etl", "L2K1 L3K0")
 
-	for spec, want := range map[string]string{":red": "1 0", ":Green": "0 1", "::info": "1 0", ":::event=note": "0 1", ":::channel=*/debug": "0 1", ":::id=1": "1 0"} {
+	for spec, want := range map[string]string{":red": "1 0", ":Green": "0 1", "::info": "1 0", ":::event=note": "0 1", ":::channel=*/debug": "0 1", ":::channel=Debug": "0 1", ":::id=1": "1 0"} {
 		enabled, got := w.record("-p Test-Declared"+spec, "declared")[0], w.read("trace.etl")
 		w.expect(enabled == want && (got.ticks == 1) == (want[0] == '1') && slices.Contains(got.names, "wide 😀") == (want[2] == '1'), "%s: %s, %+v", spec, enabled, got)
 	}

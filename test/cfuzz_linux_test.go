@@ -81,7 +81,7 @@ func goAnswer(m *rendezvous.Message) string {
 		}
 		rule := selection.Resolve(&r.Spec, provider)
 		answer += fmt.Sprintf(" %d%d%d:%d:%x", bit[r.GUID == provider.GUID || selection.Names(r.Provider, provider)], bit[selection.PassesFor(&r.Spec, process)],
-			bit[rule.Takes("Tick", "Debug", etw.Descriptor{ID: 7, Channel: 16, Level: 4, Keywords: 3})], uint8(rule.Level), uint64(rule.MatchAny))
+			bit[rule.Takes("Tick", "Fuzz/Debug", etw.Descriptor{ID: 7, Channel: 16, Level: 4, Keywords: 3})], uint8(rule.Level), uint64(rule.MatchAny))
 	}
 	return answer
 }

@@ -116,7 +116,7 @@ func TestEveryTypeFromGo(t *testing.T) {
 		w.expect(strings.Contains(report, "inlining call to "+function+"\n") || strings.Contains(os.Getenv("GOFLAGS"), "-race"), "%s no longer fits the inliner's budget", function)
 	}
 
-	for spec, want := range map[string]int{"Test-Everything:Shaped:5": 3, "Test-Everything:::channel=Test-Everything/Debug": 2} {
+	for spec, want := range map[string]int{"Test-Everything:Shaped:5": 3, "Test-Everything:::channel=Test-Everything/Debug": 2, "Test-Everything:::channel=debug": 2} {
 		w.etw("record", "-o", "some.etl", "--force", "-p", spec, "--", w.path("program"))
 		got := w.written("some.etl", "Test-Everything")
 		w.expect(len(got) == want, "%s took %v", spec, got)

@@ -106,18 +106,15 @@ func number(spec *etw.Spec, d *manifest.Definition) {
 		found := selection.Resolve(spec, selection.Provider{Keywords: d.Keywords})
 		spec.Keywords, spec.KeywordNames = found.MatchAny, found.Unknown
 	}
-	fits := func(patterns []string, name string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool { return selection.Fits(pattern, name) })
-	}
 	spec.Channels, spec.IDs = slices.Clone(spec.Channels), slices.Clip(spec.IDs)
 	for name, channel := range d.Channels() {
-		if fits(spec.Channels, name) {
+		if slices.ContainsFunc(spec.Channels, func(pattern string) bool { return selection.NamesChannel(pattern, name) }) {
 			spec.Channels = append(spec.Channels, strconv.Itoa(int(channel)))
 		}
 	}
 	slices.Sort(spec.Channels) // or the same rule would seem to have changed
 	for _, e := range d.Events {
-		if fits(spec.Events, e.Name) {
+		if slices.ContainsFunc(spec.Events, func(pattern string) bool { return selection.Fits(pattern, e.Name) }) {
 			spec.IDs = append(spec.IDs, e.ID)
 		}
 	}

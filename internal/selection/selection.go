@@ -42,6 +42,11 @@ func Fits(pattern, text string) bool {
 	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
 }
 
+// NamesChannel is Fits, but also takes "Debug" for "Acme-Shop/Debug".
+func NamesChannel(pattern, channel string) bool {
+	return Fits(pattern, channel) || Fits(pattern, channel[strings.LastIndexByte(channel, '/')+1:])
+}
+
 // A Process is what a spec's exe and pid options are held against.
 type Process struct {
 	Executable string
@@ -112,7 +117,7 @@ func (r Rule) Takes(name, channel string, d etw.Descriptor) bool {
 	if d.Level > r.Level || d.Keywords != 0 && (d.Keywords&r.MatchAny == 0 || d.Keywords&spec.MatchAll != spec.MatchAll) {
 		return false
 	}
-	inChannel := func(pattern string) bool { return Fits(pattern, channel) || pattern == strconv.Itoa(int(d.Channel)) }
+	inChannel := func(pattern string) bool { return NamesChannel(pattern, channel) || pattern == strconv.Itoa(int(d.Channel)) }
 	if len(spec.Channels) > 0 && !slices.ContainsFunc(spec.Channels, inChannel) {
 		return false
 	}

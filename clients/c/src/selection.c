@@ -156,8 +156,12 @@ struct etw_rule etw_resolve(struct etw_span spec, const ETW_PROVIDER *declared)
 static bool in_channel(struct etw_span spec, uint8_t number, struct etw_span name)
 {
 	uint64_t wanted;
+	size_t last_part = name.size; /* "Debug" also means "Acme-Shop/Debug" */
+	while (last_part > 0 && name.data[last_part - 1] != '/')
+		last_part--;
 	EACH_FIELD(pattern, spec, RULE_CHANNEL)
-		if (fits(pattern.value, name) || (parse_number(pattern.value, 10, &wanted) && wanted == number))
+		if (fits(pattern.value, name) || (last_part && fits(pattern.value, etw_after(name, last_part))) ||
+			(parse_number(pattern.value, 10, &wanted) && wanted == number))
 			return true;
 	return false;
 }

@@ -20,7 +20,7 @@ static void apply(struct etw_span message)
 	EACH_FIELD(spec, config, CONFIG_RULE) {
 		struct etw_rule rule = etw_resolve(spec.value, &provider);
 		printf(" %d%d%d:%d:%" PRIx64, etw_names(spec.value, &provider.Id, etw_text("Test-Fuzz")),
-			etw_passes_for(spec.value, etw_text("/bin/Fuzz"), fields), etw_takes(&rule, &event, etw_text("Tick"), etw_text("Debug")),
+			etw_passes_for(spec.value, etw_text("/bin/Fuzz"), fields), etw_takes(&rule, &event, etw_text("Tick"), etw_text("Fuzz/Debug")),
 			rule.threshold.level, rule.threshold.any);
 	}
 	puts("");
