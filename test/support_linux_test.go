@@ -98,6 +98,19 @@ func TestManifestIsCarriedOnceAndEachProcessKeepsItsOwn(t *testing.T) {
 	w.expect(cut["Counted.N"] == 15 && cut["Counted.Renamed"] == 5, "%v", cut)
 }
 
+func TestMergedFilesKeepEveryKindOfSchema(t *testing.T) {
+	w := newWorld(t)
+	for _, field := range []string{"N", "Renamed"} {
+		w.etw("record", "-o", field+".etl", "--", "kinds", field, "5")
+	}
+	w.etw("merge", "-o", "both.etl", "N.etl", "Renamed.etl")
+	w.etw("merge", "-o", "again.etl", "both.etl")
+	for _, file := range []string{"both.etl", "again.etl"} {
+		got := w.allKindsDecodeIn(file)
+		w.expect(got["Counted.N"] == 5 && got["Counted.Renamed"] == 5 && got["Classic.N"] == 10 && got["Printf"] == 10, "%s: %v", file, got)
+	}
+}
+
 func TestSessionFiltersOnFieldsThatOnlyASchemaNames(t *testing.T) {
 	w := newWorld(t)
 	w.etw("record", "-p", `Test-Kinds:::where="N == 3 || arg1 == 4"`, "--", "kinds", "N", "10")

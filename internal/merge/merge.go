@@ -109,7 +109,10 @@ func (m *Merger) schemaNotes(e *event.Event, stamp int64) [][]byte {
 	if found.Origin == catalog.InBand {
 		key.pid = e.Record.PID
 	}
-	if found.Event == nil || found.Origin == catalog.BuiltIn || found.Origin != catalog.Supplied && found.Origin != catalog.Installed && !m.cut || m.schemas[key] {
+	// A session's manifests hold for any process, but only until the next session's.
+	ownManifest := found.Origin == catalog.InBand && !m.reader.Current().Header.IsOurs()
+	copied := !m.cut && (ownManifest || found.Origin == catalog.Merged)
+	if found.Event == nil || found.Origin == catalog.BuiltIn || copied || m.schemas[key] {
 		return nil
 	}
 	m.schemas[key] = true
