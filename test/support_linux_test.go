@@ -92,6 +92,8 @@ func TestManifestIsCarriedOnceAndEachProcessKeepsItsOwn(t *testing.T) {
 		w.run("kinds", field, "5")
 	}
 	w.stop("s")
+	info := w.etw("info", "trace.etl").out
+	w.expect(strings.Contains(info, " 60 delivered"), "manifests count as events: %s", info)
 	w.etw("merge", "-o", "cut.etl", "-p", "Test-Kinds:::id=1", "trace.etl")
 	got, cut := w.allKindsDecodeIn("trace.etl"), w.kindsIn(w.etw("dump", "--format", "json", "cut.etl").out)
 	w.expect(got["Counted.N"] == 15 && got["Counted.Renamed"] == 5 && got["Printf"] == 20 && got["chunks"] == 6, "%v", got)

@@ -24,6 +24,7 @@ type Summary struct {
 	CompleteFrom time.Time
 	Overwritten  uint64
 
+	manifests uint64 // records that a session wrote in a provider's name
 	providers map[etw.GUID]*ProviderCount
 	kinds     map[kindKey]*EventCount
 	byType    map[*event.Type]*EventCount
@@ -88,6 +89,9 @@ func (s *Summary) Add(e *event.Event) {
 	}
 	s.last.Events++
 	s.process.Events++
+	if t := e.Type; t.CarriesSchema && t.Note == "" && t.Descriptor.ID == notes.ManifestID && e.TID() == event.Unknown {
+		s.manifests++
+	}
 	if s.names.Add(e); e.Type.Note == notes.Window {
 		s.addWindow(e)
 	}
@@ -159,7 +163,7 @@ func (s *Summary) Processes() []*ProcessCount {
 
 // Delivered counts what providers wrote: not the header's records or our own notes.
 func (s *Summary) Delivered() uint64 {
-	delivered := s.Records
+	delivered := s.Records - s.manifests
 	for _, p := range s.Providers() {
 		if class := builtin.ProviderName(p.GUID); p.Name == notes.Provider || class == "EventTrace" || class == "StackWalk" {
 			delivered -= p.Events
