@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etw/etw/consumer"
 	"github.com/etw/etw/internal/testenv"
 )
 
@@ -111,6 +112,18 @@ func TestMergedFilesKeepEveryKindOfSchema(t *testing.T) {
 		got := w.allKindsDecodeIn(file)
 		w.expect(got["Counted.N"] == 5 && got["Counted.Renamed"] == 5 && got["Classic.N"] == 10 && got["Printf"] == 10, "%s: %v", file, got)
 	}
+}
+
+func TestPrivateFileHasStacksForEveryKind(t *testing.T) {
+	w, stacks := newWorld(t), map[string]int{}
+	w.with("ETW_TRACE=Test-Kinds:::stack", "ETW_OUTPUT=p.etl").run("kinds", "N", "1000")
+	w.each([]string{"p.etl"}, func(e *consumer.Event) {
+		if stack := e.Stack(); e.Provider == "Test-Kinds" && len(stack) > 0 && stack[0].Function == "main.main" {
+			stacks[e.Name]++
+		}
+	})
+	w.expect(slices.Equal(slices.Collect(maps.Values(stacks)), []int{1000, 1000, 1000}), "%v", stacks)
+	w.conforms("p.etl")
 }
 
 func TestSessionFiltersOnFieldsThatOnlyASchemaNames(t *testing.T) {

@@ -130,7 +130,11 @@ func (f *File) write(template etlwrite.Template, payload []byte, extras *etlwrit
 	if note != nil {
 		size = len(note)
 	}
-	if f.stalled != nil || f.filled+size > bufferSize-noteRoom {
+	walk := 0 // the size of the record that has the stack, if this one has no place for it
+	if note == nil && template.Bare && len(extras.Stack) > 0 && etl.Align(size)+etl.StackWalkSize(extras.Stack) <= MaxRecord {
+		walk = etl.StackWalkSize(extras.Stack)
+	}
+	if f.stalled != nil || f.filled+etl.Align(size)+walk > bufferSize-noteRoom {
 		if ok, err := f.moveOn(now); !ok {
 			return err
 		}
@@ -139,8 +143,13 @@ func (f *File) write(template etlwrite.Template, payload []byte, extras *etlwrit
 		f.addNote(note, now)
 		return nil
 	}
-	template.Put(f.buffer[f.filled:f.filled+size], now, goruntime.ThreadID(), payload, extras)
-	f.publish(size, now)
+	thread := goruntime.ThreadID()
+	template.Put(f.buffer[f.filled:f.filled+size], now, thread, payload, extras)
+	if walk > 0 {
+		size = etl.Align(size)
+		etl.AppendStackWalk(f.buffer[:f.filled+size], now, f.header.PID, thread, extras.Stack)
+	}
+	f.publish(size+walk, now)
 	return nil
 }
 
