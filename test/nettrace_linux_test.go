@@ -48,6 +48,8 @@ func TestRuntimesOwnFileIsRead(t *testing.T) {
 			`Test-Plain/Mixed A=true B=false Text="héllo 😀" At=2020-01-02T03:04:05.000000000Z`,
 			`Test-Described/Mixed A=true B=false Text="héllo 😀" At=2020-01-02T03:04:05.000000000Z`,
 			`Test-Plain/Blob payload=03000000010203`,
+			`Test-Plain/Small Shade=7 Text="after"`,
+			`Test-Plain/Promoted A=-2 B=3`,
 			`Test-Described/Lists Numbers=[1 -2] Flags=[false true true] After=42`,
 			`Test-Described/Written Flag=true Place={X=3 Y=-4} Price=1.5`,
 		} {

@@ -53,6 +53,9 @@ var payloadCases = []struct {
 	{4, [][]byte{field4(3, "A"), field4(9, "N")}, craft.Bytes(true, int32(-2)), `"fields":{"A":true,"N":-2}}`},
 	// Read with wide booleans, this too would end just where the string does.
 	{4, [][]byte{field4(3, "A"), field4(3, "B"), field4(18, "S")}, craft.Bytes(true, true, craft.UTF16("hello")), `"fields":{"A":true,"B":true,"S":"hello"}}`},
+	{4, [][]byte{field4(7, "A"), field4(6, "B"), field4(18, "S")}, craft.Bytes([]int32{-2, 200}, craft.UTF16("x")), `"fields":{"A":-2,"B":200,"S":"x"}}`},
+	{4, [][]byte{field4(7, "A"), field4(18, "S")}, craft.Bytes(int16(2), craft.UTF16("")), `"fields":{"A":2,"S":""}}`},
+	{4, [][]byte{field4(6, "B")}, []byte{1, 2, 3, 4}, `"fields":{"B":1},"payload":"020304"}`},
 	{4, [][]byte{craft.Bytes(uint32(1), uint32(1), field4(4, "C"), craft.UTF16(""))}, craft.Bytes(uint16('Ω')), `"fields":{"C":"Ω"}}`},
 	{4, [][]byte{field4(2, "Unheard")}, []byte{1, 2}, `"fields":{},"payload":"0102"}`},
 	{4, [][]byte{field4(9, "N"), field4(9, "M")}, craft.Bytes(int32(1)), `"fields":{"N":1},"error":"field M`},

@@ -35,6 +35,14 @@ sealed class Plain : EventSource
 
     [Event(3)]
     public void Blob(byte[] Data) => WriteEvent(3, Data);
+
+    public enum Shade : byte { Dark = 7 }
+
+    [Event(4)]
+    public void Small(Shade Shade, string Text) => WriteEvent(4, Shade, Text);
+
+    [Event(5)]
+    public void Promoted(short A, byte B) => WriteEvent(5, A, B);
 }
 
 [EventSource(Name = "Test-Described")]
@@ -104,6 +112,8 @@ static class Subject
                 var at = new DateTime(2020, 1, 2, 3, 4, 5, DateTimeKind.Utc);
                 Plain.Log.Mixed(true, false, "héllo 😀", at);
                 Plain.Log.Blob(new byte[] { 1, 2, 3 });
+                Plain.Log.Small(Plain.Shade.Dark, "after");
+                Plain.Log.Promoted(-2, 3);
                 Described.Log.Mixed(true, false, "héllo 😀", at);
                 Described.Log.Lists(new[] { 1, -2 }, new[] { false, true, true }, 42);
                 Described.Log.Write("Written", new { Flag = true, Place = new { X = 3, Y = -4 }, Price = 1.5m });

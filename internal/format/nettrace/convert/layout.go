@@ -28,7 +28,8 @@ type widths uint8
 const (
 	narrowBool widths = 1 << iota // as self-describing events do
 	systemTime                    // as version 6 is specified; runtimes write a FILETIME
-	allWidths
+	promoted                      // as C# passes a small integer, and EventSource a small enum: in 32 bits
+	allWidths  = promoted << 1
 )
 
 func layoutsOf(m *nettrace.Metadata) (layouts []*layout) {
@@ -37,7 +38,8 @@ func layoutsOf(m *nettrace.Metadata) (layouts []*layout) {
 		return []*layout{{}}
 	}
 	for w := range allWidths {
-		if len(layouts) == 0 || w&^layouts[0].doubtful == 0 {
+		// Self-describing events promote nothing.
+		if len(layouts) == 0 || w&^layouts[0].doubtful == 0 && (w&promoted == 0 || w&narrowBool == 0) {
 			l := &layout{widths: w, fields: fields, describes: true}
 			if l.schema = l.describe(fields); l.unknown || len(tracelogging.Metadata("", l.schema)) > 32<<10 {
 				return []*layout{{describes: true}} // it keeps its name and its bytes
@@ -89,6 +91,10 @@ var otherWidths = map[nettrace.Type]struct {
 }{
 	nettrace.Bool32:   {narrowBool, scalars[nettrace.Bool8]},
 	nettrace.DateTime: {systemTime, scalar{schema.InSystemTime, 0, 16}},
+	nettrace.Int8:     {promoted, scalars[nettrace.Int32]},
+	nettrace.Uint8:    {promoted, scalars[nettrace.Int32]},
+	nettrace.Int16:    {promoted, scalars[nettrace.Int32]},
+	nettrace.Uint16:   {promoted, scalars[nettrace.Int32]},
 }
 
 func (l *layout) scalar(t nettrace.Type) scalar {
@@ -216,10 +222,27 @@ func (w *walk) value(f *nettrace.Field) bool {
 		return size > 0
 	}
 	size := w.scalar(f.Type).size
-	if f.Type == nettrace.Bool32 && size == 4 && !w.writing && len(rest) >= 4 && le.Uint32(rest) > 1 {
+	if size == 4 && !w.writing && len(rest) >= 4 && !holds(f.Type, int32(le.Uint32(rest))) {
 		return false
 	}
 	return w.copy(size)
+}
+
+// holds reports whether a type that is stored in 32 bits can have the value.
+func holds(t nettrace.Type, n int32) bool {
+	switch t {
+	case nettrace.Bool32:
+		return n == 0 || n == 1
+	case nettrace.Int8:
+		return n == int32(int8(n))
+	case nettrace.Uint8:
+		return n == int32(uint8(n))
+	case nettrace.Int16:
+		return n == int32(int16(n))
+	case nettrace.Uint16:
+		return n == int32(uint16(n))
+	}
+	return true
 }
 
 func (w *walk) elements(f *nettrace.Field, count int) bool {
