@@ -10,11 +10,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/etw/etw/internal/counters"
 	"github.com/etw/etw/internal/diagipc"
-	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/trace"
 )
 
@@ -86,7 +84,7 @@ func (f *countersFlags) run(paths []string) (err error) {
 		return err
 	}
 	defer stop()
-	view := &counterView{reader: reader, out: os.Stdout, format: counterFormats[f.format], warned: warner{}}
+	view := &counterView{reader: reader, out: os.Stdout, format: counterFormats[f.format], live: f.pid != 0, warned: warner{}}
 	if f.output != "" {
 		if view.out, err = createFile(f.output, f.force); err != nil {
 			return err
@@ -164,84 +162,12 @@ func (f *countersFlags) show(inputs []*trace.Reader, view *counterView, stop fun
 	if lost > 0 {
 		warn("%s lost, so values may be missing", plural(lost, "event"))
 	}
+	if view.dropped > 0 {
+		warn("%s left out, as the output was not being read", plural(view.dropped, "value"))
+	}
 	if f.pid != 0 && len(damage[0]) > 0 {
 		say("process %d has ended, or does not answer", f.pid)
 		return nil
 	}
 	return reportDamage(damage[0])
-}
-
-// A counterView writes soon after values come, when the others of their interval have too.
-type counterView struct {
-	out    *os.File
-	format func([]byte, *counters.Sample) []byte
-	board  *counters.Board // for a terminal, in place of lines
-	title  string
-
-	mu       sync.Mutex
-	reader   *counters.Reader
-	seen     bool
-	due      *time.Timer
-	pending  []byte
-	drawn    int // lines
-	warned   warner
-	err      error
-	finished bool
-}
-
-func (v *counterView) add(e *event.Event) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	samples := v.reader.Append(nil, e)
-	for i := range samples {
-		if v.board != nil {
-			v.board.Add(samples[i])
-		} else {
-			v.pending = v.format(v.pending, &samples[i])
-		}
-	}
-	if len(samples) > 0 && v.due == nil {
-		v.seen, v.due = true, time.AfterFunc(20*time.Millisecond, v.flush)
-	}
-	return v.err
-}
-
-func (v *counterView) warn(text string) {
-	if !v.warned[text] {
-		v.warned.show(text)
-		v.drawn = 0 // the table goes on below it
-	}
-}
-
-func (v *counterView) flush() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if !v.finished {
-		v.write(true)
-	}
-}
-
-func (v *counterView) finish() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.finished = true
-	v.write(false)
-}
-
-// write draws over the last table. Only the final one may be taller than the terminal.
-func (v *counterView) write(fit bool) {
-	if v.due = nil; v.board != nil {
-		width, height, _ := term.GetSize(int(v.out.Fd()))
-		lines := append([]string{v.title}, v.board.Lines(cmp.Or(width, 80))...)
-		if room := max(cmp.Or(height, 24)-2, 1); fit && len(lines) > room+1 {
-			lines = append(lines[:room], fmt.Sprintf("and %d more lines; choose counters with -p", len(lines)-room))
-		}
-		const up, eraseLine, eraseBelow, noWrap, wrap = "\x1b[A", "\x1b[K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
-		v.pending = []byte("\r" + strings.Repeat(up, v.drawn) + noWrap + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow + wrap)
-		v.drawn = len(lines)
-	}
-	if len(v.pending) > 0 && v.err == nil {
-		_, v.err = v.out.Write(v.pending)
-	}
-	v.pending = v.pending[:0]
 }
