@@ -1,7 +1,10 @@
 package test
 
 import (
+	"io"
+	"net"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -116,6 +119,32 @@ func TestRecordingNettrace(t *testing.T) {
 		samples := w.happeningsIn("-p", "Microsoft-DotNETCore-SampleProfiler", "t.nettrace")
 		w.expect(slices.ContainsFunc(samples, func(h happening) bool { return strings.HasPrefix(h.calls("Actor.dll"), "Actor.Spin") }), "no sample is in Spin")
 	})
+}
+
+func TestNettraceOfCommandTakesNoStranger(t *testing.T) {
+	testenv.Need(t, os.Geteuid() == 0, "root")
+	w := newWorld(t)
+	recorder := w.spawn(w.command("etw", "record", "-o", "t.nettrace", "--", "/bin/sh", "-c", `echo "$DOTNET_DiagnosticPorts"; read end`))
+	gate, called := recorder.line(), make(chan net.Conn)
+	go func() {
+		runtime.LockOSThread() // for good, as this thread becomes another user
+		_, _, _ = syscall.RawSyscall(syscall.SYS_SETRESUID, 0, 54321, 0)
+		_, _, _ = syscall.RawSyscall(syscall.SYS_SETFSUID, 0, 0, 0)
+		conn, _ := net.Dial("unix", gate)
+		called <- conn
+	}()
+	conn := <-called
+	w.expect(conn != nil, "nothing listens at %s", gate)
+	defer conn.Close()
+	_, err := conn.Write(append([]byte("ADVR_V1\x00"), make([]byte, 26)...))
+	w.must(err)
+	var request [20]byte
+	_, err = io.ReadFull(conn, request[:])
+	w.must(err)
+	const resume = "\x04\x01"
+	w.expect(string(request[16:18]) == resume, "the stranger was sent command %x", request[16:18])
+	recorder.send("end")
+	recorder.rest()
 }
 
 func TestNettraceOfRunningProcess(t *testing.T) {

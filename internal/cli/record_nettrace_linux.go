@@ -17,6 +17,7 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/host"
+	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/source/dotnet"
 	"github.com/etw/etw/internal/tracefile"
 )
@@ -116,10 +117,14 @@ func (n *nettraceRecorder) recordProcess(pid int) error {
 
 func (n *nettraceRecorder) recordChild(child *exec.Cmd) error {
 	gate, err := host.OpenGate(keeperArgs, func(r *diagipc.Runtime) {
+		defer dotnet.Release(r)
+		// Anyone can call at the gate, and what a caller sends is what the file holds.
+		if r.UID != os.Geteuid() && !slices.Contains(rendezvous.Lineage(r.PID), os.Getpid()) {
+			return
+		}
 		if err := n.offer(r); err != nil {
 			warn("%v", err)
 		}
-		dotnet.Release(r)
 	})
 	if err != nil {
 		return err

@@ -197,21 +197,22 @@ func (p Process) connect(ctx context.Context, path string) (io.ReadWriteCloser, 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 	}
-	if peerOf(conn.(*net.UnixConn)) != p.PID {
+	if pid, _ := peerOf(conn.(*net.UnixConn)); pid != p.PID {
 		_ = conn.Close()
 		return nil, fmt.Errorf("%s is another process's socket", path)
 	}
 	return conn, nil
 }
 
-// peerOf returns 0 for a process that this pid namespace cannot see.
-func peerOf(conn *net.UnixConn) (pid int) {
+// peerOf returns pid 0 for a process that this pid namespace cannot see.
+func peerOf(conn *net.UnixConn) (pid, uid int) {
+	uid = -1
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				pid = int(peer.Pid)
+				pid, uid = int(peer.Pid), int(peer.Uid)
 			}
 		})
 	}
-	return pid
+	return pid, uid
 }

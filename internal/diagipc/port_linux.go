@@ -71,7 +71,9 @@ func (p *Port) greet(conn *net.UnixConn) {
 	if c == nil {
 		p.forgetEnded()
 		c = &caller{idle: make(chan io.ReadWriteCloser, 1)}
-		c.Process, _, _ = describe(peerOf(conn))
+		pid, uid := peerOf(conn)
+		c.Process, _, _ = describe(pid)
+		c.UID = uid // as it was when it called: it may have run a set-uid program since
 		p.callers[cookie] = c
 		go p.arrived(&Runtime{c.Process, func(ctx context.Context) (io.ReadWriteCloser, error) { return p.next(ctx, c) }})
 	}
