@@ -7,7 +7,7 @@
 
 DEFINE_GUID(Declared, 0x5d3c1b0e, 0x8f27, 0x4a61, 0xb3, 0xc9, 0x0a, 0x7e, 0x44, 0xd2, 0xf9, 0x01);
 
-static const EVENT_DESCRIPTOR Note = {2, 0, 17, WINEVENT_LEVEL_VERBOSE, WINEVENT_OPCODE_INFO, 0, 0x2};
+EXTERN_C __declspec(selectany) const EVENT_DESCRIPTOR Note = {2, 0, 17, WINEVENT_LEVEL_VERBOSE, WINEVENT_OPCODE_INFO, 0, 0x2};
 
 static struct Provider {
 	REGHANDLE handle = 0;
@@ -33,5 +33,6 @@ int main()
 	EVENT_DATA_DESCRIPTOR data[2];
 	EventDataDescCreate(&data[0], text, static_cast<ULONG>((wcslen(text) + 1) * sizeof(wchar_t)));
 	EventDataDescCreate(&data[1], NULL, 0);
-	return provider.enabled && EventWrite(provider.handle, &Note, ARRAYSIZE(data), data) == ERROR_SUCCESS ? 0 : 1;
+	HRESULT result = HRESULT_FROM_WIN32(EventWrite(provider.handle, &Note, ARRAYSIZE(data), data));
+	return provider.enabled && SUCCEEDED(result) && FAILED(HRESULT_FROM_WIN32(ERROR_MORE_DATA)) && !IsEqualGUID(Declared, GUID_NULL) ? 0 : 1;
 }
