@@ -84,14 +84,20 @@ func (w cWorld) record(flags string, lines ...string) []string {
 	return strings.Split(strings.TrimSpace(w.etw(args...).out), "\n")
 }
 
-// inCBuilds runs the test on the plain build, and under these sanitizers.
+// inCBuilds runs the test on the plain build, and unless it is short under these sanitizers.
 func inCBuilds(t *testing.T, sanitizers string, test func(cWorld)) {
+	if testing.Short() {
+		sanitizers = ""
+	}
 	for _, build := range strings.Fields("plain " + sanitizers) {
 		t.Run(build, func(t *testing.T) { test(newCWorld(t, build)) })
 	}
 }
 
 func TestCLibraryInstallsForCMakeAndPkgConfig(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds the library once more")
+	}
 	cmake, pkgConfig, cxx, nm := testenv.Program(t, "cmake"), testenv.Program(t, "pkg-config"), testenv.Program(t, "c++"), testenv.Program(t, "nm")
 	w := newWorld(t)
 	w = w.with("PKG_CONFIG_PATH="+w.path("prefix/lib/pkgconfig"), "LD_LIBRARY_PATH="+w.path("prefix/lib"))

@@ -47,6 +47,9 @@ func (w *world) goAsUser(args ...string) result {
 	return w.run(testenv.Program(w, "go"), args...)
 }
 
+// unoptimised spares the compiler most of its work on hundreds of events.
+const unoptimised = "-gcflags=user/...=-l -dwarf=false"
+
 func (w *world) compileStrictly(compiler string, args ...string) {
 	w.Helper()
 	language := map[string]string{"cc": "-std=c11", "c++": "-std=c++11"}[compiler]
@@ -55,8 +58,7 @@ func (w *world) compileStrictly(compiler string, args ...string) {
 
 func (w *world) linkWithLibrary(program string, objects ...string) {
 	w.Helper()
-	sources, _ := filepath.Glob(filepath.Join(testenv.Root(), "clients/c/src/*.c"))
-	w.run(testenv.Program(w, "cc"), append(append(sources, objects...), "-I", filepath.Join(testenv.Root(), "clients/c/include"), "-pthread", "-o", program)...)
+	w.run(testenv.Program(w, "cc"), append(objects, newCWorld(w.T, "plain").built+"/etw.o", "-pthread", "-o", program)...)
 }
 
 // A shape is JSON with exact numbers.
@@ -174,8 +176,8 @@ func main() {
 	awkward.WriteProvider7XSErrorLog(awkward.Provider7XSErrorLog{N: 2, Tail: []byte{1}})
 }`)
 	w.goAsUser("vet", "./...")
-	w.goAsUser("build", "-o", "program", ".")
-	w.goAsUser("build", "./...")
+	w.goAsUser("build", unoptimised, "./...")
+	w.goAsUser("build", unoptimised, "-o", "program", ".")
 	name := "7 \"); */ `x` \\ ??/ %s\n#error"
 	got := w.recordsAs([]shape{{"provider": name, "channel": "\"\n\\"}, {"event": "tasks"}}, name, "program")
 	w.expect(got[0]["fields"].(shape)["茶"] == "tea" && got[1]["fields"].(shape)["Tail"] == "01", "%v", got)

@@ -57,6 +57,9 @@ func TestInstrumentingGuide(t *testing.T) {
 	testenv.Program(t, "cc")
 	w := newWorld(t)
 	w.obey("docs/instrumenting.md", func(heading string) bool { return strings.Contains(heading, "C#") })
+	if testing.Short() {
+		return
+	}
 	t.Run("C#", func(t *testing.T) {
 		path := "PATH=" + bin + ":" + filepath.Dir(testenv.Dotnet(t, 10)) + ":" + os.Getenv("PATH")
 		inner := w.with(append([]string{path, "DOTNET_CLI_HOME=" + w.dir}, testenv.DotnetEnv...)...)

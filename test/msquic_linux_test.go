@@ -93,7 +93,7 @@ func TestEveryMsQuicEventFromGoAndC(t *testing.T) {
 
 	w.etw("manifest", "compile", "--lang", "go", "-o", "MsQuicEtw", path)
 	w.put("main.go", fmt.Sprintf(quicProgram, &golang))
-	w.goAsUser("build", "-o", "from-go", ".")
+	w.goAsUser("build", unoptimised, "-o", "from-go", ".")
 	w.recordsAs(want, "Microsoft-Quic", "from-go")
 
 	w.etw("manifest", "compile", "--lang", "c", path)
