@@ -180,7 +180,7 @@ func (j *Joiner) Stack(e *event.Event) ([]event.Frame, int) {
 	}
 	if j.addresses = append(append(j.addresses[:0], s.kernel...), s.user...); len(j.addresses) == 0 {
 		address, ok := sampledAddress(e)
-		if !ok || !j.names.IsNoted(address, s.pid, e.Time) {
+		if !ok || j.noted || !j.names.IsNoted(address, s.pid, e.Time) {
 			return nil, s.pid
 		}
 		j.addresses = append(j.addresses, address)
