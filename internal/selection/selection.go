@@ -117,7 +117,9 @@ func (r Rule) Takes(name, channel string, d etw.Descriptor) bool {
 	if d.Level > r.Level || d.Keywords != 0 && (d.Keywords&r.MatchAny == 0 || d.Keywords&spec.MatchAll != spec.MatchAll) {
 		return false
 	}
-	inChannel := func(pattern string) bool { return NamesChannel(pattern, channel) || pattern == strconv.Itoa(int(d.Channel)) }
+	inChannel := func(pattern string) bool {
+		return NamesChannel(pattern, channel) || pattern == strconv.Itoa(int(d.Channel))
+	}
 	if len(spec.Channels) > 0 && !slices.ContainsFunc(spec.Channels, inChannel) {
 		return false
 	}
