@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -80,11 +81,14 @@ func inGuestBootedWith(t *testing.T, commandLine string) bool {
 	if isolated {
 		return true
 	}
+	if testing.Short() {
+		t.Skip("a guest is slow, and its programs are built the same whatever the flags")
+	}
 	kernel := os.Getenv("ETW_TEST_KERNEL")
 	testenv.Need(t, kernel != "" && runtime.GOARCH == "amd64", "an amd64 Linux kernel image, named by ETW_TEST_KERNEL")
-	qemu, dir := testenv.Program(t, "qemu-system-x86_64"), t.TempDir()
-	static := []string{"CGO_ENABLED=0", "GOFLAGS=-buildvcs=false"}
-	if err := cmp.Or(build(dir, static), goTool(static, "test", "-c", "-o", dir+"/init", "./test"), packGuest(dir)); err != nil {
+	qemu := testenv.Program(t, "qemu-system-x86_64")
+	dir, err := buildGuest()
+	if err != nil {
 		t.Fatal(err)
 	}
 	wantPass(t, exec.CommandContext(t.Context(), qemu, "-nographic", "-no-reboot", "-nic", "none", "-m", "768", "-smp", "2",
@@ -93,6 +97,14 @@ func inGuestBootedWith(t *testing.T, commandLine string) bool {
 		commandLine+" console=ttyS0 quiet panic=-1 ETW_TEST_BIN="+guestBin+" -- -test.timeout=4m "+strings.Join(onlyThisTest(t), " ")))
 	return false
 }
+
+// buildGuest leaves out debug information, which is slow to link and for a guest to unpack.
+var buildGuest = sync.OnceValues(func() (dir string, err error) {
+	dir = filepath.Join(bin, "guest")
+	static := []string{"CGO_ENABLED=0", "GOFLAGS=-buildvcs=false -ldflags=-s"}
+	return dir, cmp.Or(goTool(static, "build", "-o", dir+"/", "./cmd/etw", "./test/actor"),
+		goTool(static, "test", "-c", "-vet=off", "-o", dir+"/init", "./test"), packGuest(dir))
+})
 
 // packGuest writes a cpio archive of the "new ASCII" kind.
 func packGuest(dir string) error {
