@@ -54,6 +54,10 @@ func actOnSystem(verb, text string, n int) any {
 		}
 	case "files":
 		useFiles()
+	case "send": // FILE; it sends the first 7 bytes from an offset of its own, and then reads 5
+		file := must(os.Open(text))
+		must(unix.Sendfile(int(must(os.OpenFile(os.DevNull, os.O_WRONLY, 0)).Fd()), int(file.Fd()), new(int64), 7))
+		must(file.Read(make([]byte, 5)))
 	case "touch": // PAGES; it answers with their address
 		return touch(n)
 	case "fault": // FILE

@@ -27,7 +27,8 @@ type callKind struct {
 	path                 bool
 	directory, openFlags int
 
-	from, to, size, offset int // descriptors that it reads and writes
+	from, to, size, offset int    // descriptors that it reads and writes
+	offsetAt               [2]int // pointers to the offsets of reading and writing
 	messageFlags           int
 	countsMessages         bool
 }
@@ -79,9 +80,9 @@ var callKinds = func() map[uint64]*callKind {
 		unix.SYS_PWRITE64: moving(fileIO, callKind{to: 1, size: 3, offset: 4}),
 		unix.SYS_PREADV:   moving(fileIO, callKind{from: 1, offset: 4}), unix.SYS_PWRITEV: moving(fileIO, callKind{to: 1, offset: 4}),
 		unix.SYS_PREADV2: moving(fileIO, callKind{from: 1, offset: 4}), unix.SYS_PWRITEV2: moving(fileIO, callKind{to: 1, offset: 4}),
-		unix.SYS_SENDFILE:        moving(descriptors, callKind{from: 2, to: 1, size: 4}),
-		unix.SYS_SPLICE:          moving(descriptors, callKind{from: 1, to: 3, size: 5}),
-		unix.SYS_COPY_FILE_RANGE: moving(fileIO, callKind{from: 1, to: 3, size: 5}),
+		unix.SYS_SENDFILE:        moving(descriptors, callKind{from: 2, to: 1, size: 4, offsetAt: [2]int{3}}),
+		unix.SYS_SPLICE:          moving(descriptors, callKind{from: 1, to: 3, size: 5, offsetAt: [2]int{2, 4}}),
+		unix.SYS_COPY_FILE_RANGE: moving(fileIO, callKind{from: 1, to: 3, size: 5, offsetAt: [2]int{2, 4}}),
 		unix.SYS_RECVFROM:        moving(networkTrace, callKind{from: 1, messageFlags: 4}), unix.SYS_SENDTO: moving(networkTrace, callKind{to: 1}),
 		unix.SYS_RECVMSG: moving(networkTrace, callKind{from: 1, messageFlags: 3}), unix.SYS_SENDMSG: moving(networkTrace, callKind{to: 1}),
 		unix.SYS_RECVMMSG: moving(networkTrace, callKind{from: 1, messageFlags: 4, countsMessages: true}),

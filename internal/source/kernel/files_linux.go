@@ -84,7 +84,11 @@ func (t *translator) enterOpen(th *thread) {
 	c := &th.call
 	f := th.hold(0, &file{path: c.path, id: t.nextSerial(), appending: c.openFlags()&unix.O_APPEND != 0})
 	c.irps[0] = t.nextSerial()
-	t.emit(fileIO, walkCreate, th, t.nt.Create(nt.IO{Irp: c.irps[0], File: f.id}, createOptions(c.openFlags()), c.path))
+	var options uint32
+	if c.kind.name != "openat2" { // which has its flags in memory
+		options = createOptions(c.openFlags())
+	}
+	t.emit(fileIO, walkCreate, th, t.nt.Create(nt.IO{Irp: c.irps[0], File: f.id}, options, c.path))
 }
 
 // createOptions gives those of NtCreateFile, with the disposition in the high byte.
@@ -119,7 +123,7 @@ func (t *translator) exitOpen(th *thread, fd uint64) {
 			f.path = link
 		}
 	}
-	// Openat2 has its flags in memory. Forgetting a file at an exec is safer than keeping it.
+	// With flags that are not known, forgetting a file at an exec is safer than keeping it.
 	t.assign(th, fd, f, th.call.openFlags()&unix.O_CLOEXEC != 0 || th.call.kind.name == "openat2")
 }
 
@@ -138,8 +142,10 @@ func (t *translator) enterClose(th *thread) {
 // The slots of a transfer.
 const reading, writing = 0, 1
 
-// explicitOffset reports whether the call has an offset of its own.
-func (c *call) explicitOffset() bool { return c.kind.offset != 0 && int64(c.arg(c.kind.offset)) >= 0 }
+// explicitOffset reports whether the call has an offset of its own, which may be out of reach in memory.
+func (c *call) explicitOffset(slot int) bool {
+	return c.kind.offset != 0 && int64(c.arg(c.kind.offset)) >= 0 || c.arg(c.kind.offsetAt[slot]) != 0
+}
 
 func (t *translator) enterTransfer(th *thread) {
 	c := &th.call
@@ -153,7 +159,7 @@ func (t *translator) enterTransfer(th *thread) {
 		}
 		if io, ok := t.operate(th, slot, c.arg(side.place)); ok {
 			offset := c.files[slot].position
-			if c.explicitOffset() {
+			if c.explicitOffset(slot) {
 				offset = c.arg(c.kind.offset)
 			} else if c.files[slot].appending {
 				offset = 0
@@ -169,7 +175,7 @@ func (t *translator) exitTransfer(th *thread, size uint64) {
 		case f == nil:
 		case f.socket != nil:
 			t.transferred(th, slot, f.socket, size)
-		case !th.call.explicitOffset():
+		case !th.call.explicitOffset(slot):
 			f.position += size
 		}
 	}
