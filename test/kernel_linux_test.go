@@ -35,8 +35,9 @@ func TestProfileShowsTheSplitInC(t *testing.T) {
 
 func TestEachWriteHasItsPathAndSize(t *testing.T) {
 	w := tracepointWorld(t)
-	events, _ := w.recordKernel("-k", "FILE_IO", "--stackwalk", "FileWrite", "--", "actor", "files")
+	events, _ := w.recordKernel("-k", "FILE_IO", "--stackwalk", "FileWrite", "--", "actor", "files", "send /bin/sh")
 	w.wantFiles(events)
+	w.one(events, "FileIo/Read", "IoSize", 5, "Offset", 0)
 	w.expect(w.one(events, "FileIo/Write", "IoSize", 400).calls("main.useFiles"), "the write has no stack")
 	w.expect(w.one(events, "FileIo/Flush").Stack == nil, "the flush has a stack")
 }
@@ -86,6 +87,44 @@ func TestCommandIsTracedFromItsStartAndWithoutEtw(t *testing.T) {
 	for _, e := range faults {
 		w.expect(e.PID == shell.PID || e.PID == int(child.number("ProcessId")), "of another process: %+v", e)
 	}
+}
+
+func TestBriefProcessesHaveTheirCommandLines(t *testing.T) {
+	w := tracepointWorld(t)
+	const count = 50
+	long := strings.Repeat("x", 10000)
+	events, _ := w.recordKernel("-k", "PROC_THREAD", "--", "sh", "-c", fmt.Sprintf(`for i in $(seq %d); do /bin/true "a b" $i; done; /bin/true; /bin/true %s z`, count, long))
+	for i := range count {
+		w.one(events, "Process/Start", "CommandLine", fmt.Sprint(`/bin/true "a b" `, i+1))
+	}
+	w.one(events, "Process/Start", "CommandLine", "/bin/true")
+	w.one(events, "Process/Start", "CommandLine", ("/bin/true " + long)[:8<<10])
+
+	events, _ = newWorld(t).as(alice).recordKernel("-k", "PROC_THREAD", "--", "/bin/true", "hers")
+	w.one(events, "Process/Start", "CommandLine", "/bin/true hers")
+}
+
+func TestWritesToInheritedDescriptorsHaveTheirFileAndOffset(t *testing.T) {
+	w := tracepointWorld(t)
+	w.run("/bin/sh", "-c", `{ echo 12; etw record -k FILE_IO -o a.etl -- sh -c 'echo 123; echo 1234 >&2; exec >moved; echo 12345'; } >both 2>&1`)
+	events := w.readKernel("a.etl")
+	var writes []string
+	for _, e := range events.named("FileIo/Write") {
+		name := w.one(events, "FileIo/Name", "FileObject", e.text("FileKey")).text("FileName")
+		writes = append(writes, strings.TrimPrefix(name, w.dir)+":"+e.text("IoSize")+"@"+e.text("Offset"))
+	}
+	w.expect(strings.Join(writes, " ") == "/both:4@3 /both:5@7 /moved:6@0", "%q", writes)
+}
+
+func TestKernelCanBeEnabledForACommandThatRuns(t *testing.T) {
+	w := kernelWorld(t)
+	a := w.spawn(w.command("etw", "record", "--name", "s", "-o", "a.etl", "--", "actor"))
+	a.line()
+	w.etw("update", "s", "-k", "ALL_FAULTS")
+	address, _ := strconv.Atoi(a.do("touch 1"))
+	w.must(a.input.Close())
+	a.rest()
+	w.expect(len(w.readKernel("a.etl").named("PageFault/TransitionFault", "VirtualAddress", fmt.Sprintf("%#x", address))) > 0, "no fault")
 }
 
 func TestMemoryIsAllocatedTouchedAndFreed(t *testing.T) {

@@ -78,9 +78,12 @@ func (w *world) checkEverything() {
 }
 
 func (w *world) checkCommand() {
-	events, r := w.recordKernel("-k", "FILE_IO+DISK_IO+NETWORKTRACE+DISPATCHER", "--stackwalk", "ReadyThread",
+	// The scheduler's statistics of a thread are taken while another runs.
+	w.must(os.WriteFile("/proc/sys/kernel/sched_schedstats", []byte("1"), 0))
+	events, r := w.recordKernel("-k", "PROC_THREAD+FILE_IO+DISK_IO+NETWORKTRACE+DISPATCHER", "--stackwalk", "ReadyThread", "-p", "kernel/sched/sched_stat_*",
 		"--", "actor", "talk", "files", "disk "+guestDisk, "wake 5")
 	w.expect(!strings.Contains(r.err, "left out"), "%s", r.err)
+	w.expect(len(events.named("Process/DCStart")) == 0 && len(events.named("kernel/sched/sched_stat_wait")) > 0, "strangers: %+v", events.named("Process/DCStart"))
 	w.wantFiles(events)
 	w.wantTalk(events, r.out)
 	answers := strings.Fields(r.out)

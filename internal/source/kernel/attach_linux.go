@@ -77,7 +77,7 @@ func (a *attachment) open(target perf.Target, wide bool) error {
 		if p.wide != wide {
 			continue
 		}
-		for _, ring := range a.pump.ringsFor(p.Tasks) {
+		for _, ring := range a.pump.ringsFor(p) {
 			e, id, err := ring.Open(&p.Attr, target)
 			switch {
 			case err == nil:

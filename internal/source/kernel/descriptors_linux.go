@@ -39,9 +39,11 @@ type file struct {
 
 func readTable(pid int, f flags) *table {
 	t := &table{entries: map[int32]descriptor{}, directory: procLink(pid, "cwd")}
+	latest := map[string]int{} // descriptors, by their links
 	for _, fd := range numberedEntries(procPath(pid, "fd")) {
 		opened := &file{}
-		switch link := procLink(pid, "fd", strconv.Itoa(fd)); {
+		link := procLink(pid, "fd", strconv.Itoa(fd))
+		switch {
 		case strings.HasPrefix(link, "/") && f&fileIO != 0:
 			opened.path = link
 		case strings.HasPrefix(link, "socket:") && f&networkTrace != 0:
@@ -53,10 +55,20 @@ func readTable(pid int, f flags) *table {
 			var mode int
 			_, _ = fmt.Sscanf(procText(pid, "fdinfo", strconv.Itoa(fd)), "pos: %d\nflags: %o", &opened.position, &mode) // or they stay zero
 			opened.appending = mode&unix.O_APPEND != 0
-			t.entries[int32(fd)] = descriptor{opened, mode&unix.O_CLOEXEC != 0}
+			if other, seen := latest[link]; seen && shareOpening(pid, other, fd) {
+				opened = t.entries[int32(other)].file
+			}
+			t.entries[int32(fd)], latest[link] = descriptor{opened, mode&unix.O_CLOEXEC != 0}, fd
 		}
 	}
 	return t
+}
+
+// shareOpening reports whether two descriptors have one position, as after 2>&1.
+func shareOpening(pid, a, b int) bool {
+	const files = 0
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(pid), uintptr(pid), files, uintptr(a), uintptr(b), 0)
+	return errno == 0 && order == 0
 }
 
 func (t *table) clone() *table {

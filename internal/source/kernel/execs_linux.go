@@ -1,13 +1,15 @@
 package kernel
 
 import (
-	"maps"
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/source/kernel/perf"
 )
 
@@ -17,6 +19,7 @@ import (
 type execs struct {
 	seen    map[uint32][]*exec // by process, in order
 	pending []*exec
+	told    []arguments      // whose exec may be in a ring that has yet to be read
 	forks   map[uint32]int64 // that are new, and have had no exec yet
 	tables  flags            // which descriptors to read of a process whose fork was not seen
 }
@@ -26,10 +29,14 @@ type exec struct {
 	stamp int64
 	portrait
 	since time.Time // the pump met it
+
+	portrayed, hasArguments, ended bool
 }
 
-// soon is the longest from a fork to its exec, and from an exec to its command line.
-const soon = 100 * time.Millisecond
+const (
+	soon        = 100 * time.Millisecond // the longest from a fork to its exec
+	longestExec = 500 * time.Millisecond // from an exec's record to its command line
+)
 
 func newExecs() execs { return execs{seen: map[uint32][]*exec{}, forks: map[uint32]int64{}} }
 
@@ -37,7 +44,9 @@ func (x *execs) note(r perf.Record) {
 	switch pid, tid := r.Task(); {
 	case r.Type() == unix.PERF_RECORD_FORK && pid == tid:
 		x.forks[pid] = r.Stamp()
-	case r.Type() == unix.PERF_RECORD_EXIT:
+	case r.Type() == unix.PERF_RECORD_SAMPLE:
+		x.told = append(x.told, parseArguments(r))
+	case r.Type() == unix.PERF_RECORD_EXIT && len(x.seen[tid]) == 0:
 		delete(x.forks, tid)
 	case r.Type() == unix.PERF_RECORD_COMM && r.Has(unix.PERF_RECORD_MISC_COMM_EXEC):
 		e := &exec{stamp: r.Stamp(), since: time.Now()}
@@ -53,46 +62,82 @@ func (x *execs) note(r perf.Record) {
 // portray reports whether it needs calling again: the kernel tells of an exec before it has
 // laid out the arguments.
 func (x *execs) portray() (again bool) {
+	x.told = slices.DeleteFunc(x.told, func(a arguments) bool { return x.give(&a) || time.Since(a.since) > soon })
 	x.pending = slices.DeleteFunc(x.pending, func(e *exec) bool {
 		pid := int(e.PID)
 		if all := x.seen[e.PID]; len(all) == 0 || all[len(all)-1] != e {
 			return true // it runs another program by now
 		}
-		if procText(pid, "cmdline") == "" {
+		cmdline := procText(pid, "cmdline")
+		if cmdline == "" {
 			_, alive := readStat(pid)
-			return !alive || time.Since(e.since) > soon
+			if !alive && !e.ended && !e.hasArguments {
+				e.ended = true // they may have reached a ring since that was read
+				return false
+			}
+			return !alive || time.Since(e.since) > longestExec
 		}
-		if p, ok := portray(pid); ok && (strings.HasPrefix(p.Name, e.Name) || strings.Contains(p.CommandLine, e.Name)) {
+		// It may have ended since, or run another program.
+		if !e.hasArguments && namesProgram(cmdline, e.Name) {
+			e.CommandLine = joinArguments(cmdline)
+		}
+		if p, ok := portray(pid); ok && (strings.HasPrefix(p.Name, e.Name) || namesProgram(p.CommandLine, e.Name)) {
 			if !strings.HasPrefix(p.Name, e.Name) {
 				p.Name = e.Name // it has renamed itself
 			}
 			if _, forked := x.forks[e.PID]; !forked && x.tables != 0 {
 				p.table = readTable(pid, x.tables)
 			}
-			e.portrait = p
+			p.CommandLine = cmp.Or(e.CommandLine, p.CommandLine)
+			e.portrait, e.portrayed = p, true
 		}
 		return true
 	})
 	return len(x.pending) > 0
 }
 
-// awaited returns the earliest stamp of which there may soon be more to tell, or 0.
-func (x *execs) awaited(now int64) (earliest int64) {
-	await := func(stamp int64) {
-		if earliest == 0 || stamp < earliest {
-			earliest = stamp
+// namesProgram reports whether a command line starts with a program that the kernel would call so.
+func namesProgram(cmdline, name string) bool {
+	first := cmdline[:strings.IndexAny(cmdline+" ", " \x00")]
+	base := path.Base(first)
+	return base[:min(len(base), longestName)] == name
+}
+
+// give reports whether it found the exec that the arguments are of.
+func (x *execs) give(a *arguments) bool {
+	for _, e := range slices.Backward(x.seen[a.pid]) {
+		if e.stamp > a.stamp {
+			continue
 		}
-	}
-	maps.DeleteFunc(x.forks, func(_ uint32, stamp int64) bool { return now-stamp > int64(soon) })
-	for pid, stamp := range x.forks {
-		if e := x.after(pid, stamp); e == nil || slices.Contains(x.pending, e) {
-			await(stamp)
+		if e.hasArguments {
+			break
 		}
+		if e.CommandLine, e.hasArguments = a.line, true; !e.portrayed {
+			e.UID, e.HasUID = a.uid, true
+		}
+		return true
 	}
+	return false
+}
+
+// awaited returns the earliest stamps of a fork that may soon have an exec, and of what
+// needs a command line that is on its way. Either may be session.Exhausted.
+func (x *execs) awaited(now int64) (fork, line int64) {
+	fork, line = session.Exhausted, session.Exhausted
 	for _, e := range x.pending {
-		await(e.stamp)
+		line = min(line, e.stamp)
 	}
-	return earliest
+	for pid, stamp := range x.forks {
+		switch e := x.after(pid, stamp); {
+		case e != nil && slices.Contains(x.pending, e):
+			line = min(line, stamp)
+		case now-stamp > int64(soon):
+			delete(x.forks, pid)
+		case e == nil:
+			fork = min(fork, stamp)
+		}
+	}
+	return fork, line
 }
 
 func (x *execs) after(pid uint32, stamp int64) *exec {

@@ -19,6 +19,9 @@ type probe struct {
 	label  string // what is left out without it
 	handle handler
 
+	excerpt *excerpt // that gives its samples, or nil
+	ofTasks bool     // its records go to the rings of tasks
+
 	// Of a tracepoint.
 	flags, pid tracefs.Field // the common ones
 	woken      tracefs.Field // the thread whose events, in some kernels, get its samples too
@@ -49,9 +52,8 @@ type planner struct {
 	userOnly bool // the kernel allows no more
 	everyone bool // the scope is the whole machine
 
-	probes  []*probe
-	short   []shortfall
-	cutters []*tracefs.Format // the tracepoints that cut paths short
+	probes []*probe
+	short  []shortfall
 }
 
 var errUserOnly = errors.New("that takes root, or kernel.perf_event_paranoid at 1 or less")
@@ -69,6 +71,7 @@ func (p *planner) planAll() {
 	if faults := p.flags & (allFaults | hardFaults); faults != 0 {
 		p.counter(faults, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1, walkHardFault|walkMajorFault, (*translator).hardFault)
 	}
+	p.planArguments()
 	p.planScheduler()
 	p.planInterrupts()
 	p.planCalls()
@@ -113,7 +116,7 @@ func (p *planner) tracepoint(label, name string, layout perf.Layout, bind func(*
 	}
 	attr := perf.Attr{Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(f.ID), Period: 1, Layout: layout | perf.Raw}
 	point := &probe{probeKey: probeKey{Attr: attr, purpose: label}, label: label, handle: bind(f), flags: f.Field("common_flags"), pid: f.Field("common_pid")}
-	if system == "sched" && strings.HasPrefix(event, "sched_wak") {
+	if system == "sched" && (strings.HasPrefix(event, "sched_wak") || strings.HasPrefix(event, "sched_stat_") && event != "sched_stat_runtime") {
 		point.woken, point.Layout = f.Field("pid"), point.Layout|perf.Copy
 	}
 	p.probes = append(p.probes, point)

@@ -82,6 +82,9 @@ type portrait struct {
 	table   *table // or nil
 }
 
+// longestName is where the kernel cuts the name of a thread.
+const longestName = 15
+
 // portray reads what changes with an exec.
 func portray(pid int) (p portrait, ok bool) {
 	if p.Process, ok = readStat(pid); !ok {
@@ -93,7 +96,6 @@ func portray(pid int) (p portrait, ok bool) {
 		_, err := fmt.Sscan(ids, &realID, &p.UID)
 		p.HasUID = err == nil
 	}
-	const longestName = 15
 	if base := path.Base(p.executable); len(p.Name) == longestName && strings.HasPrefix(base, p.Name) {
 		p.Name = base
 	}

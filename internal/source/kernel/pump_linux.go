@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -107,9 +106,9 @@ func (p *pump) closeRings() {
 	p.queues = nil
 }
 
-func (p *pump) ringsFor(tasks bool) (rings []*perf.Ring) {
+func (p *pump) ringsFor(of *probe) (rings []*perf.Ring) {
 	for _, q := range p.queues {
-		if q.tasks == tasks {
+		if q.tasks == of.ofTasks {
 			rings = append(rings, q.ring)
 		}
 	}
@@ -167,7 +166,7 @@ func (p *pump) read(q *queue, insist bool) {
 		start := len(c.data)
 		c.data = q.ring.Read(c.data)
 		left -= max(len(c.data)-start, 1)
-		p.index(c, start)
+		p.index(c, start, q.tasks)
 	}
 }
 
@@ -185,13 +184,12 @@ func (p *pump) release(c *chunk) {
 	p.room.Add(1)
 }
 
-func (p *pump) index(c *chunk, at int) {
+func (p *pump) index(c *chunk, at int, tasks bool) {
 	for size := perf.Measure(c.data[at:]); size > 0; size = perf.Measure(c.data[at:]) {
 		r := perf.Record(c.data[at : at+size])
-		switch r.Type() {
-		case unix.PERF_RECORD_LOST:
+		if r.Type() == unix.PERF_RECORD_LOST {
 			p.lost += r.Lost()
-		case unix.PERF_RECORD_FORK, unix.PERF_RECORD_EXIT, unix.PERF_RECORD_COMM:
+		} else if tasks {
 			p.execs.note(r)
 		}
 		added, to := place{r.Stamp(), uint32(at), uint32(at + size)}, len(c.places)
@@ -202,9 +200,9 @@ func (p *pump) index(c *chunk, at int) {
 	}
 }
 
-// collect hands each stream its queue's records. It returns the kernel's stamp from which
-// they are best left a while, and the loss that the kernel has told of so far.
-func (p *pump) collect(now int64, streams []*stream) (awaited int64, lost uint64) {
+// collect hands each stream its queue's records. It returns what execs.awaited does,
+// and the loss that the kernel has told of so far.
+func (p *pump) collect(now int64, streams []*stream) (fork, line int64, lost uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range streams {
@@ -212,7 +210,8 @@ func (p *pump) collect(now int64, streams []*stream) (awaited int64, lost uint64
 		s.chunks, s.queue.chunks = append(s.chunks, s.queue.chunks...), s.queue.chunks[:0]
 	}
 	p.execs.portray()
-	return cmp.Or(p.execs.awaited(now), now), p.lost
+	fork, line = p.execs.awaited(now)
+	return fork, line, p.lost
 }
 
 // A stream is a queue's records that the session has yet to take.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/etw/etw/internal/source/kernel/perf"
 )
 
@@ -46,13 +44,13 @@ type reach struct {
 
 func (r *reach) everyone() bool { return r.whole != nil && *r.whole == perf.Everyone }
 
-func (s Scope) resolve(cpu int) (r *reach, err error) {
+func (s Scope) resolve(cpu, caller int) (r *reach, err error) {
 	self := os.Getpid()
 	r = &reach{members: listProcesses}
 	what, target := "the whole machine", perf.Everyone
 	switch {
 	case s.Children:
-		r.starter = unix.Gettid()
+		r.starter = caller
 		r.members = func() []int { return descendants([]int{self})[1:] }
 		return r, nil
 	case len(s.PIDs) > 0:

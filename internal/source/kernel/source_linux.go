@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/goruntime"
 	"github.com/etw/etw/internal/loss"
@@ -34,14 +36,16 @@ type Source struct {
 	Options
 	tracing tracing
 	closing sync.WaitGroup
+	caller  int // the thread that first called Apply
 
 	// mu keeps the session from meeting the records of a change before the change.
 	mu         sync.Mutex
 	pump       *pump // nil until the kernel is first wanted
 	reach      *reach
+	command    *portrait // that is about to be started, or nil
 	userOnly   bool
 	opened     map[probeKey][]perf.Event
-	companions []perf.Event // of longPath
+	companions map[probeKey][]perf.Event // the programs and maps of excerpts
 	changes    []*change
 	lost       uint64 // as the events that have been closed counted it
 	stopping   bool
@@ -50,11 +54,12 @@ type Source struct {
 	translator *translator
 	streams    []*stream
 	reported   uint64 // loss
+	awaited    int64
 }
 
 // New returns a source that does nothing until rules ask for the kernel.
 func New(options Options) *Source {
-	return &Source{Options: options, opened: map[probeKey][]perf.Event{}}
+	return &Source{Options: options, awaited: session.Exhausted, opened: map[probeKey][]perf.Event{}, companions: map[probeKey][]perf.Event{}}
 }
 
 // A change is a plan taking effect.
@@ -69,6 +74,10 @@ type change struct {
 // Apply returns once the config's rules are in effect.
 func (s *Source) Apply(config *rendezvous.Config) error {
 	rules := slices.DeleteFunc(slices.Clone(config.Rules), func(r rendezvous.Rule) bool { return config.Paused || !Provides(r.Provider) })
+	first := s.caller == 0
+	if first {
+		s.caller = unix.Gettid()
+	}
 	if s.pump == nil && len(rules) == 0 {
 		return nil
 	}
@@ -77,26 +86,32 @@ func (s *Source) Apply(config *rendezvous.Config) error {
 		return err
 	}
 	s.mu.Lock()
-	retired, err := s.apply(wanted)
+	retired, err := s.apply(wanted, first)
 	s.stopping = len(rules) == 0
 	s.mu.Unlock()
-	s.closing.Go(func() {
-		for _, e := range retired {
-			e.Close() // the kernel takes tens of milliseconds over a tracepoint's last
-		}
-	})
+	// The kernel takes tens of milliseconds over a tracepoint's last, some of which can overlap.
+	const closers = 32
+	for share := range slices.Chunk(retired, len(retired)/closers+1) {
+		s.closing.Go(func() {
+			for _, e := range share {
+				e.Close()
+			}
+		})
+	}
 	return err
 }
 
 // tracking tells of processes, whatever the flags: stacks and files make no sense without.
-var tracking = &probe{probeKey: probeKey{Attr: perf.Attr{Type: perf.Nothing.Type, Config: perf.Nothing.Config, UserOnly: true, Tasks: true}}}
+var tracking = &probe{probeKey: probeKey{Attr: perf.Attr{Type: perf.Nothing.Type, Config: perf.Nothing.Config, UserOnly: true, Tasks: true}}, ofTasks: true}
 
-func (s *Source) apply(wanted *plan) (retired []perf.Event, err error) {
-	first := s.pump == nil
-	if first {
+func (s *Source) apply(wanted *plan, first bool) (retired []perf.Event, err error) {
+	if s.pump == nil {
 		if err := s.begin(); err != nil {
 			return nil, err
 		}
+	}
+	if first && s.Scope.Children {
+		s.command = portrayCommand(wanted.flags)
 	}
 	p := planner{plan: wanted, tracing: &s.tracing, userOnly: s.userOnly, everyone: s.reach.everyone(), probes: []*probe{tracking}}
 	p.planAll()
@@ -109,9 +124,12 @@ func (s *Source) apply(wanted *plan) (retired []perf.Event, err error) {
 
 	a := attachment{Source: s, change: &change{stamp: s.clock(), plan: wanted, probes: map[uint64]*probe{}}}
 	a.probes = slices.DeleteFunc(p.probes, func(wanted *probe) bool { return s.opened[wanted.probeKey] != nil })
-	if err = a.attach(first); err == nil && slices.Contains(a.probes, longPath) {
-		if why := s.readLongPaths(p.cutters); why != nil {
-			a.short = append(a.short, shortfall{longNames, why})
+	err = a.attach(first)
+	for _, added := range a.probes {
+		if err == nil && added.excerpt != nil {
+			if why := s.startReading(added); why != nil {
+				a.short = append(a.short, shortfall{added.label, why})
+			}
 		}
 	}
 	s.changes = append(s.changes, a.change)
@@ -129,9 +147,8 @@ func (s *Source) retire(key probeKey) []perf.Event {
 	for _, e := range events {
 		s.lost += e.Disable()
 	}
-	if key == longPath.probeKey {
-		events, s.companions = append(events, s.companions...), nil
-	}
+	events = append(events, s.companions[key]...)
+	delete(s.companions, key)
 	return events
 }
 
@@ -146,7 +163,7 @@ func (s *Source) begin() error {
 	}
 	inKernel.UserOnly = false
 	s.userOnly = perf.Allowed(inKernel, self, cpus[0]) != nil
-	if s.reach, err = s.Scope.resolve(cpus[0]); err != nil {
+	if s.reach, err = s.Scope.resolve(cpus[0], s.caller); err != nil {
 		return err
 	}
 	if s.pump, err = startPump(cpus, s.RingSize, s.Wake); err != nil {
@@ -182,7 +199,8 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 	if s.stopping {
 		t.limit = now
 	}
-	awaited, lost := s.pump.collect(now-t.shift, s.streams)
+	fork, line, lost := s.pump.collect(now-t.shift, s.streams)
+	s.awaited = t.before(line)
 	s.report(out, lost)
 	streams = append(streams, t) // first, so that a change comes before a record of its instant
 	for _, stream := range s.streams {
@@ -191,7 +209,18 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 		}
 	}
 	t.forget()
-	return streams, min(t.limit, awaited+t.shift)
+	return streams, min(t.limit, t.before(fork))
+}
+
+// Awaited implements session.Laggard: on a busy machine an exec outlasts the usual hold.
+func (s *Source) Awaited() int64 { return s.awaited }
+
+// before returns the session's last stamp short of one of the kernel's.
+func (t *translator) before(stamp int64) int64 {
+	if stamp == session.Exhausted {
+		return stamp
+	}
+	return stamp + t.shift - 1
 }
 
 // report takes a total. The kernel's notes of loss lag behind its counts.

@@ -20,6 +20,7 @@ type tasks struct {
 	ended     []*thread // kept a while: a thread runs on a little after the record of its exit
 	stranger  thread    // stands for the running thread, if that is not traced
 	starter   *process  // of the command that is traced, or nil
+	command   *portrait // as it was foretold, until it starts
 
 	localIDs map[uint32]uint32 // by those of tracepoints; nil if they are the same
 }
@@ -53,8 +54,8 @@ type thread struct {
 	heard    map[hearing]uint64
 }
 
-func newTasks(ofCommand bool) tasks {
-	t := tasks{processes: map[uint32]*process{}, threads: map[uint32]*thread{}, stranger: thread{process: &process{}}}
+func newTasks(ofCommand bool, command *portrait) tasks {
+	t := tasks{processes: map[uint32]*process{}, threads: map[uint32]*thread{}, stranger: thread{process: &process{}}, command: command}
 	if !inFirstNamespace() {
 		t.localIDs = map[uint32]uint32{}
 	}
@@ -142,9 +143,16 @@ func (t *translator) start(pid uint32, like *process, e *exec) *process {
 		}
 	}
 	if e != nil {
+		if c := t.command; c != nil && like == t.starter {
+			e.CommandLine, e.executable, e.table = cmp.Or(e.CommandLine, c.CommandLine), cmp.Or(e.executable, c.executable), c.table
+			t.command = nil
+		}
 		about.Name, about.CommandLine, about.executable = e.Name, e.CommandLine, e.executable
-		if e.HasUID { // it was portrayed
-			about.UID, about.HasUID, about.Session, about.Parent = e.UID, true, e.Session, cmp.Or(about.Parent, e.Parent)
+		if e.HasUID {
+			about.UID, about.HasUID = e.UID, true
+		}
+		if e.portrayed {
+			about.Session, about.Parent = e.Session, cmp.Or(about.Parent, e.Parent)
 		}
 	}
 	about.PID = pid

@@ -65,7 +65,7 @@ func newTranslator(s *Source) *translator {
 	return &translator{
 		pump: s.pump, namer: s.Namer, warn: s.Warn, rebase: s.Rebase, shift: s.Rebase + rendezvous.ClockOffset(),
 		everyone: s.reach.everyone(),
-		plan:     &plan{}, probes: map[uint64]*probe{}, tasks: newTasks(s.reach.starter != 0),
+		plan:     &plan{}, probes: map[uint64]*probe{}, tasks: newTasks(s.reach.starter != 0, s.command),
 		requests: map[requestKey][]*diskRequest{}, sockets: map[uint64]*socket{},
 	}
 }

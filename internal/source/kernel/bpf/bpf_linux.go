@@ -49,6 +49,8 @@ const (
 	R5
 	R6
 	R7
+	R8
+	R9
 	frame Register = 10
 )
 
@@ -61,8 +63,12 @@ const (
 	Update         Helper = 2
 	Delete         Helper = 3
 	CurrentIDs     Helper = 14 // the process's above the thread's
+	CurrentUser    Helper = 15 // the group's id above the real user's
 	Output         Helper = 25
+	ReadUser       Helper = 112
 	ReadUserString Helper = 114
+	CurrentTask    Helper = 158
+	TaskRegisters  Helper = 175
 )
 
 // A Program is for a tracepoint, whose record is in R1. The zero value is empty.
@@ -97,9 +103,25 @@ func (p *Program) SetMap(to Register, m Map) {
 	p.add(0, 0, 0, 0, 0)
 }
 
-// ShiftRight shifts a register.
-func (p *Program) ShiftRight(r Register, bits int32) {
-	p.add(unix.BPF_ALU64|unix.BPF_RSH, r, 0, 0, bits)
+// Apply changes a register by a number: with unix.BPF_ADD and the like.
+func (p *Program) Apply(r Register, operation uint8, value int32) {
+	p.add(unix.BPF_ALU64|operation, r, 0, 0, value)
+}
+
+// Combine is Apply with another register.
+func (p *Program) Combine(r Register, operation uint8, with Register) {
+	p.add(unix.BPF_ALU64|operation|unix.BPF_X, r, with, 0, 0)
+}
+
+// Limit lowers a register to a number, if it is above that.
+func (p *Program) Limit(r Register, most int32) {
+	p.add(unix.BPF_JMP|unix.BPF_JLE, r, 0, 1, most)
+	p.Set(r, uint32(most))
+}
+
+// Write stores 4 bytes at an offset after a register's address.
+func (p *Program) Write(to Register, offset int, from Register) {
+	p.add(unix.BPF_STX|unix.BPF_MEM|unix.BPF_W, to, from, offset, 0)
 }
 
 // Read loads 4 or 8 bytes from an offset after a register's address.
@@ -113,10 +135,10 @@ func (p *Program) Read(to, from Register, offset, size int) {
 
 // Key prepares a call on a map: it sets R1 to the map, and R2 to the address of a register's value.
 func (p *Program) Key(m Map, key Register) {
-	p.add(unix.BPF_STX|unix.BPF_MEM|unix.BPF_W, frame, key, -4, 0)
+	p.Write(frame, -4, key)
 	p.SetMap(R1, m)
 	p.Copy(R2, frame)
-	p.add(unix.BPF_ALU64|unix.BPF_ADD, R2, 0, 0, -4)
+	p.Apply(R2, unix.BPF_ADD, -4)
 }
 
 // Call calls a helper.
