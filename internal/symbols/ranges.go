@@ -37,9 +37,10 @@ func spanOf(e *event.Event, startField, sizeField, name string) span {
 	return s
 }
 
+// spanBetween includes the end.
 func spanBetween(e *event.Event, name string) span {
 	s := spanOf(e, "StartAddress", "EndAddress", name)
-	s.size -= min(s.start, s.size)
+	s.size = s.size + 1 - min(s.start, s.size+1)
 	return s
 }
 

@@ -150,7 +150,7 @@ func TestUniversalSymbolsNameStacks(t *testing.T) {
 	s.Metadata(1, "Universal.Events", "cpu", field6("Value", 21))
 	s.Metadata(2, "Universal.System", "ProcessMapping", field6("Id", 21), field6("StartAddress", 21), field6("EndAddress", 21), field6("FileName", 23))
 	s.Metadata(3, "Universal.System", "ProcessSymbol", field6("Id", 21), field6("StartAddress", 21), field6("EndAddress", 21), field6("Name", 23))
-	s.Stack(1, []uint64{0x1010})
+	s.Stack(1, []uint64{0x1100}) // a symbol's end is its last byte
 	s.Events(craft.Row{Metadata: 1, Thread: 1, Sequence: 1, Stamp: 1, Stack: 1, Payload: []byte{1}},
 		craft.Row{Metadata: 2, Thread: 1, Sequence: 2, Stamp: 2, Payload: craft.Bytes(1, 0x1000, 0x9000, craft.Sized([]byte("/lib/libc.so")))},
 		craft.Row{Metadata: 3, Thread: 1, Sequence: 3, Stamp: 3, Payload: craft.Bytes(1, 0x1000, 0x1100, craft.Sized([]byte("memcpy")))})
