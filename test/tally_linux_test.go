@@ -85,7 +85,7 @@ func (w *world) salvage(files ...string) *tally {
 			t.completeFrom, t.overwritten = field("complete_from").Value().(time.Time), field("overwritten").Int()
 		case e.Name == "Note":
 			t.names = append(t.names, field("Value").String())
-		case e.Name != "Header":
+		case e.Name != "Header" && e.Name != "Symbol":
 			t.names = append(t.names, e.Name)
 		}
 	})

@@ -27,6 +27,7 @@ type Namer struct {
 	waiting   map[*process]bool
 	serial    uint64
 	swept     int64
+	used      bool // some stack has come
 
 	seen     [1 << 12]uint64 // hashes of stacks that need nothing more
 	noted    []noted         // oldest first
@@ -98,6 +99,7 @@ type use struct {
 }
 
 func (n *Namer) name(out *session.Output, own *process, frames []uint64, u use, leaf Leaf) {
+	n.used = true
 	for i, address := range frames {
 		p := own
 		if address >= kernelFrom {

@@ -79,6 +79,20 @@ func (n *Namer) end(p *process, stamp int64) {
 	if p.until == alive {
 		p.until, n.ended = stamp, append(n.ended, p)
 		n.followPerfMap(p, stamp, true)
+		n.spareDescriptors()
+	}
+}
+
+// spareDescriptors keeps the executables of only the last few processes to end, and of
+// none in a session that has no stacks. A storm of them must not use up the descriptors.
+func (n *Namer) spareDescriptors() {
+	kept := 0
+	if n.used {
+		kept = 128
+	}
+	if at := len(n.ended) - 1 - kept; at >= 0 && !n.ended[at].loading {
+		discard(n.ended[at].exe)
+		n.ended[at].exe = nil
 	}
 }
 
