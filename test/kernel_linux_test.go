@@ -42,6 +42,14 @@ func TestEachWriteHasItsPathAndSize(t *testing.T) {
 	w.expect(w.one(events, "FileIo/Flush").Stack == nil, "the flush has a stack")
 }
 
+func TestWritesInPiecesHaveTheirSize(t *testing.T) {
+	w := tracepointWorld(t)
+	events, _ := w.recordKernel("-k", "FILE_IO", "--", "actor", "gather 100")
+	sized := len(events.named("FileIo/Write", "IoSize", 9))
+	// One that was under way when the rings were read has none.
+	w.expect(sized >= 90 && sized+len(events.named("FileIo/Write", "IoSize", 0)) == 100, "%d have it", sized)
+}
+
 func TestSleepIsASwitchOutAndIn(t *testing.T) {
 	w := tracepointWorld(t)
 	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "CSwitch+ReadyThread", "--", "actor", "nap 400", "wake 5")

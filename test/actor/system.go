@@ -58,6 +58,11 @@ func actOnSystem(verb, text string, n int) any {
 		file := must(os.Open(text))
 		must(unix.Sendfile(int(must(os.OpenFile(os.DevNull, os.O_WRONLY, 0)).Fd()), int(file.Fd()), new(int64), 7))
 		must(file.Read(make([]byte, 5)))
+	case "gather": // TIMES; it writes 9 bytes in two pieces
+		file := must(os.Create("gathered"))
+		for range n {
+			must(unix.Writev(int(file.Fd()), [][]byte{make([]byte, 4), make([]byte, 5)}))
+		}
 	case "touch": // PAGES; it answers with their address
 		return touch(n)
 	case "fault": // FILE

@@ -135,7 +135,12 @@ func (p *planner) planCalls() {
 		}
 	}
 	entering, added := p.tracepoint(wanted.String(), enter, perf.ABI|p.layout(walkFile), bindEnter)
-	leaving, _ := p.tracepoint(wanted.String(), exit, p.layout(walkOpEnd|walkAlloc|walkFree|walkSend|walkReceive), bindExit)
+	var result tracefs.Field
+	leaving, _ := p.tracepoint(wanted.String(), exit, p.layout(walkOpEnd|walkAlloc|walkFree|walkSend|walkReceive), func(f *tracefs.Format) handler {
+		result = f.Field("ret")
+		return bindExit(f)
+	})
+	leaving.result = result
 	entering.Filter = strings.Join(tests, " || ")
 	if leaving.Filter = entering.Filter; added && wanted&fileIO != 0 {
 		p.planPaths()

@@ -164,7 +164,11 @@ func (t *translator) enterTransfer(th *thread) {
 			} else if c.files[slot].appending {
 				offset = 0
 			}
-			t.emit(fileIO, side.walk, th, t.nt.Transfer(side.op, io, offset, uint32(min(c.arg(c.kind.size), math.MaxInt32))))
+			size := c.arg(c.kind.size)
+			if c.kind.size == 0 { // it is in memory, in pieces
+				size = t.foreseeResult(th)
+			}
+			t.emit(fileIO, side.walk, th, t.nt.Transfer(side.op, io, offset, uint32(min(size, math.MaxInt32))))
 		}
 	}
 }

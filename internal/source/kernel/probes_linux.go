@@ -25,6 +25,7 @@ type probe struct {
 	// Of a tracepoint.
 	flags, pid tracefs.Field // the common ones
 	woken      tracefs.Field // the thread whose events, in some kernels, get its samples too
+	result     tracefs.Field // of the calls that are followed
 }
 
 // A handler takes the translator's current sample, from that thread.

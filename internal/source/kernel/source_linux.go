@@ -52,7 +52,6 @@ type Source struct {
 
 	// Of the session's goroutine.
 	translator *translator
-	streams    []*stream
 	reported   uint64 // loss
 	awaited    int64
 }
@@ -189,7 +188,7 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 	if s.translator == nil {
 		s.translator = newTranslator(s)
 		for _, q := range s.pump.queues {
-			s.streams = append(s.streams, &stream{translator: s.translator, queue: q})
+			s.translator.streams = append(s.translator.streams, &stream{translator: s.translator, queue: q})
 			out.UseProcessors(q.ring.CPU + 1)
 		}
 	}
@@ -199,11 +198,11 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 	if s.stopping {
 		t.limit = now
 	}
-	fork, line, lost := s.pump.collect(now-t.shift, s.streams)
+	fork, line, lost := s.pump.collect(now-t.shift, t.streams)
 	s.awaited = t.before(line)
 	s.report(out, lost)
 	streams = append(streams, t) // first, so that a change comes before a record of its instant
-	for _, stream := range s.streams {
+	for _, stream := range t.streams {
 		if len(stream.chunks) > 0 {
 			streams = append(streams, stream)
 		}

@@ -23,6 +23,7 @@ var le = binary.LittleEndian
 // the order of time, and so can follow the processes, their descriptors and their requests.
 type translator struct {
 	pump     *pump
+	streams  []*stream
 	namer    *symbolize.Namer
 	warn     func(error)
 	shift    int64 // from the kernel's stamps to the session's
