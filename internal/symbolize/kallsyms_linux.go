@@ -38,7 +38,7 @@ func readKernelTable() *kernelTable {
 }
 
 func parseKernelTable(symbols string, modules []byte) *kernelTable {
-	t := &kernelTable{ends: map[string]uint64{}}
+	t := &kernelTable{symbols: make([]kernelSymbol, 0, strings.Count(symbols, "\n")), ends: map[string]uint64{}}
 	for line := range strings.Lines(symbols) {
 		number, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		kind, rest, _ := strings.Cut(rest, " ")
