@@ -15,6 +15,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/consumer"
+	"github.com/etw/etw/internal/cli"
 	"github.com/etw/etw/internal/format/pdb"
 	"github.com/etw/etw/internal/format/pdb/pdbtest"
 	"github.com/etw/etw/internal/testenv"
@@ -38,7 +39,11 @@ func sampled(stamp u64, offsets ...u64) []byte {
 }
 
 func functionsWith(t *testing.T, symbols []string, buffers ...[]byte) string {
-	all, warnings := readWith(t, consumer.Options{Symbols: symbols}, file(usual, buffers...))
+	return functionsIn(t, symbols, file(usual, buffers...))
+}
+
+func functionsIn(t *testing.T, symbols []string, trace []byte) string {
+	all, warnings := readWith(t, consumer.Options{Symbols: symbols}, trace)
 	var names []string
 	for _, e := range all {
 		for _, f := range e.Stack() {
@@ -80,6 +85,12 @@ func TestPDBsAreFoundByTheirIdentity(t *testing.T) {
 		if got := functionsWith(t, []string{filepath.Join(dir, path)}, trace...); got != want {
 			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
+	}
+	put(t, dir+"/trace.etl", file(usual, trace...))
+	status := cli.Main([]string{"merge", "-o", dir + "/named.etl", "--symbols", dir + "/store", dir + "/trace.etl"})
+	named, _ := os.ReadFile(dir + "/named.etl")
+	if got := functionsIn(t, nil, named); status != 0 || got != "[shop.exe!First shop.exe!Second] 0" {
+		t.Errorf("after a merge, with status %d: %s", status, got)
 	}
 	t.Setenv("_NT_SYMBOL_PATH", "SRV*"+dir+"/tiers*https://symbols.invalid/;"+dir+"/flat")
 	if got := functionsWith(t, nil, trace...); got != "[shop.exe!First shop.exe!Second] 0" {
