@@ -13,12 +13,31 @@ import (
 
 const withStacks = "Test-Actor:::stack"
 
+// writeFrame starts a stack under the race detector, which keeps Write from being inlined.
+func writeFrame() string {
+	if strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+		return "github.com/etw/etw/provider.(*Event[...]).Write"
+	}
+	return ""
+}
+
+func fromCaller(stack []consumer.Frame) []consumer.Frame {
+	if len(stack) > 0 && stack[0].Function != "" && stack[0].Function == writeFrame() {
+		return stack[1:]
+	}
+	return stack
+}
+
+func startsInCaller(text, module string) bool {
+	return strings.Contains(strings.ReplaceAll(text, module+"!"+writeFrame()+" ", ""), "stack=["+module+"!main.write ")
+}
+
 // wantNamedTicks wants every Tick's stack to start at the line that wrote it.
 func (w *world) wantNamedTicks(module, file string) {
 	w.Helper()
 	ticks := 0
 	w.each([]string{file}, func(e *consumer.Event) {
-		if stack := e.Stack(); e.Name == "Tick" {
+		if stack := fromCaller(e.Stack()); e.Name == "Tick" {
 			ticks++
 			w.expect(len(stack) > 2 && stack[0].Module == module && stack[0].Function == "main.write" && stack[0].Line > 0 &&
 				strings.HasSuffix(stack[0].File, "test/actor/main.go") && stack[len(stack)-1].Function == "runtime.goexit", "%s: %+v", file, stack)
@@ -38,7 +57,7 @@ func TestNamesOutliveTheBinaryAndMerging(t *testing.T) {
 	for _, file := range []string{"a.etl", "whole.etl", "cut.etl"} {
 		w.wantNamedTicks("copy", file)
 		text := w.etw("dump", file).out
-		w.expect(strings.Contains(text, "stack=[copy!main.write ") && !strings.Contains(text, "/Symbol"), "%s", text)
+		w.expect(startsInCaller(text, "copy") && !strings.Contains(text, "/Symbol"), "%s", text)
 		w.expect(strings.Contains(w.etw("dump", "--all", file).out, "/Symbol"), "--all hides symbols")
 		text = w.etw("dump", "--format", "json", file).out
 		w.expect(strings.Contains(text, `"event":"Symbol"`) && strings.Contains(text, `/test/actor/main.go","line":`), "%s", text)
@@ -61,7 +80,7 @@ func TestLiveStacksAreNamed(t *testing.T) {
 	w := newWorld(t)
 	text := w.etw("watch", "-p", withStacks, "--", "actor", "burst 1 1", "sleep 300", "burst 1 1").out
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	w.expect(len(lines) == 2 && strings.Contains(lines[1], "stack=[actor!main.write "), "%s", text)
+	w.expect(len(lines) == 2 && startsInCaller(lines[1], "actor"), "%s", text)
 }
 
 func TestRecordsWithNoPlaceForAStackGetOneToo(t *testing.T) {
@@ -73,7 +92,7 @@ func TestRecordsWithNoPlaceForAStackGetOneToo(t *testing.T) {
 	for _, file := range []string{"a.etl", "whole.etl", "cut.etl"} {
 		byLine := map[int]int{}
 		w.each([]string{file}, func(e *consumer.Event) {
-			if stack := e.Stack(); len(stack) > 0 && stack[0].Function == "main.main" {
+			if stack := fromCaller(e.Stack()); len(stack) > 0 && stack[0].Function == "main.main" {
 				byLine[stack[0].Line]++
 			}
 		})
