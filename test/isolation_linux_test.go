@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -14,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/etw/etw/internal/testenv"
 )
@@ -91,7 +93,10 @@ func inGuestBootedWith(t *testing.T, commandLine string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantPass(t, exec.CommandContext(t.Context(), qemu, "-nographic", "-no-reboot", "-nic", "none", "-m", "768", "-smp", "2",
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	// With a thread for each processor, a guest has locked up while its kernel patched in tracepoints.
+	wantPass(t, exec.CommandContext(ctx, qemu, "-accel", "tcg,thread=single", "-nographic", "-no-reboot", "-nic", "none", "-m", "768", "-smp", "2",
 		"-drive", "if=none,id=zeros,driver=null-co,read-zeroes=on", "-device", "nvme,drive=zeros,serial=1",
 		"-kernel", kernel, "-initrd", dir+"/initrd", "-append",
 		commandLine+" console=ttyS0 quiet panic=-1 ETW_TEST_BIN="+guestBin+" -- -test.timeout=4m "+strings.Join(onlyThisTest(t), " ")))
