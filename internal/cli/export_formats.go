@@ -1,0 +1,9 @@
+package cli
+
+import "slices"
+
+func exportFormats() []exportFormat {
+	return slices.Concat(
+		viewerFormats(),
+	)
+}
