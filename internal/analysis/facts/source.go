@@ -1,0 +1,159 @@
+// Package facts turns events into what they mean: samples, waits, spans, pauses and the
+// like. They are the same whether Windows, a session of ours or a .NET runtime wrote the trace.
+package facts
+
+import (
+	"math"
+	"time"
+
+	"github.com/etw/etw/internal/event"
+)
+
+// A Source takes every event in time order through Add, and then Finish. It hands each
+// fact in its Scope to the feed's subscribers, and skips the work for feeds that have none.
+// Times are Unix nanoseconds, and an id that the trace does not give is event.Unknown.
+type Source struct {
+	Scope
+	Processes *event.Processes
+	Frequency func() int64 // of the clock of the event in hand, which disks are timed by; or nil
+
+	CPU         Feed[Sample] // the kernel's and .NET's, without the idle thread's
+	EventStacks Feed[Sample] // of every event that has a stack
+	Runs        Feed[Run]
+	Waits       Feed[Wait]
+	SpanStarts  Feed[Span] // whatever their time, as they may last into the scope
+	Spans       Feed[Span]
+	Pauses      Feed[Pause]
+	Collections Feed[Collection]
+	Exceptions  Feed[Exception]
+	Contentions Feed[Contention]
+	IO          Feed[IO]
+
+	IdleSamples uint64 // in the scope's time
+	Last        int64  // the time of the latest event
+
+	stacks   stackTable
+	meanings map[*event.Type]meaning
+	lastType *event.Type
+	meaning  meaning
+
+	threads    map[int]*thread
+	lastThread *thread
+	onCPU      map[int]*thread
+	interval   time.Duration // of the kernel's samples
+	runtimes   map[int]*runtime
+	spans      spanTable
+	requests   requestTable
+}
+
+// A Feed lends each fact to its subscribers, who copy what they keep.
+type Feed[T any] struct {
+	subscribers []func(*T)
+	fact        T // so that sending allocates nothing
+}
+
+// Subscribe must come before the first event.
+func (f *Feed[T]) Subscribe(take func(*T)) { f.subscribers = append(f.subscribers, take) }
+
+func (f *Feed[T]) wanted() bool { return len(f.subscribers) > 0 }
+
+func (f *Feed[T]) send(fact T) {
+	f.fact = fact
+	for _, take := range f.subscribers {
+		take(&f.fact)
+	}
+}
+
+// A Scope chooses among facts. Choosing among events instead would part starts from stops.
+// Runs, waits and pauses are cut to its time; other facts count whole if they overlap it.
+type Scope struct {
+	From, To int64
+	Takes    func(pid int) bool // nil for every process
+}
+
+func (s *Scope) takes(pid int) bool { return s.Takes == nil || s.Takes(pid) }
+
+func (s *Scope) holds(pid int, start, stop int64) bool {
+	return stop >= s.From && start <= s.To && s.takes(pid)
+}
+
+func (s *Scope) cut(time int64) int64 { return min(max(time, s.From), s.To) }
+
+// NewSource returns one whose scope is everything.
+func NewSource() *Source {
+	return &Source{
+		Scope: Scope{From: math.MinInt64, To: math.MaxInt64}, Processes: &event.Processes{}, interval: time.Millisecond,
+		meanings: map[*event.Type]meaning{}, threads: map[int]*thread{}, onCPU: map[int]*thread{}, runtimes: map[int]*runtime{},
+	}
+}
+
+// A meaning reads the events of one type.
+type meaning func(*Source, *event.Event)
+
+func (s *Source) meaningOf(t *event.Type) meaning {
+	m, known := s.meanings[t]
+	if known {
+		return m
+	}
+	switch t.WellKnown {
+	case "PerfInfo":
+		m = profilerMeanings[t.Name]
+	case "Thread":
+		m = threadMeanings[t.Name]
+	case "Microsoft-DotNETCore-SampleProfiler":
+		m = (*Source).runtimeSampled
+	case "Microsoft-Windows-DotNETRuntime":
+		m = runtimeMeanings[t.Name]
+	case "":
+		m = s.spanMeaning(t)
+	default:
+		m = s.ioMeaning(t)
+	}
+	if len(s.meanings) > 1<<14 {
+		clear(s.meanings)
+	}
+	s.meanings[t] = m
+	return m
+}
+
+// Add reads an event.
+func (s *Source) Add(e *event.Event) {
+	if e.Type != s.lastType {
+		s.lastType, s.meaning = e.Type, s.meaningOf(e.Type)
+	}
+	s.Last = e.Time
+	if s.Processes.Add(e); len(s.onCPU) > 0 {
+		s.threadOf(e) // switches name no process
+	}
+	if s.meaning != nil {
+		s.meaning(s, e)
+	}
+	if s.EventStacks.wanted() {
+		s.eventSampled(e)
+	}
+}
+
+// Finish sends what the end of the trace left open.
+func (s *Source) Finish() {
+	s.finishThreads()
+	s.finishRuntimes()
+	s.finishRequests()
+	s.abandonSpans(math.MaxUint64)
+}
+
+func number(e *event.Event, names ...string) uint64 {
+	n, _ := e.Number(names...)
+	return n
+}
+
+func text(e *event.Event, names ...string) string { return string(e.AppendText(nil, names...)) }
+
+// label is the name that the schema has for a field's value, or else the value.
+func label(e *event.Event, name string) string {
+	if field := e.Field(name); field != nil {
+		if named, ok := field[0].AppendLabel(nil); ok {
+			return string(named)
+		}
+	}
+	return text(e, name)
+}

@@ -1,0 +1,192 @@
+package facts
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/schema"
+	"github.com/etw/etw/internal/schema/decode"
+)
+
+// A Span is an activity from its start event to its stop event. It is sent when it stops,
+// so mostly before its parent.
+type Span struct {
+	Serial, ParentSerial uint64   // count starts from 1; a parent of 0 is none, or has stopped
+	ID, Parent           etw.GUID // zero where the events have none
+	Root                 etw.GUID // the id of its outermost known ancestor, or its own
+	Provider, Name       string
+	Start, Stop          int64
+	PID, TID, StopTID    int
+	Open                 bool // it has no stop event, and Stop is when that was given up on
+	Began, Ended         Payload
+}
+
+// A Payload is an event's fields, kept undecoded. It may be kept.
+type Payload struct {
+	Type        *event.Type
+	data        []byte
+	pointerSize uint8
+}
+
+func payloadOf(e *event.Event) Payload {
+	return Payload{e.Type, bytes.Clone(e.Record.Payload), e.Record.PointerSize}
+}
+
+// Values are what event.Event.Decode would give.
+func (p Payload) Values() []decode.Value {
+	if p.Type == nil || p.Type.Layout == nil {
+		return nil
+	}
+	values, _, _ := p.Type.Layout.Decode(nil, p.data, int(p.pointerSize))
+	return values
+}
+
+// A spanKind is what a start shares with its stop.
+type spanKind struct {
+	provider etw.GUID
+	name     string
+	pid      int
+}
+
+// A spanKey has the thread only where there is no activity id.
+type spanKey struct {
+	spanKind
+	id  etw.GUID
+	tid int
+}
+
+type openSpan struct {
+	Span
+	key   spanKey
+	outer *openSpan // with the same key
+}
+
+type spanTable struct {
+	serial    uint64
+	open      map[uint64]*openSpan
+	innermost map[spanKey]*openSpan
+	byID      map[etw.GUID]*openSpan
+	anonymous map[spanKind]tally
+}
+
+// A tally of serials tells which it holds once it holds just one.
+type tally struct{ count, sum uint64 }
+
+const (
+	mostOpenSpans = 1 << 17
+	deepestSpans  = 256 // on one thread
+)
+
+func (s *Source) spanMeaning(t *event.Type) meaning {
+	opcode := t.Descriptor.Opcode
+	if opcode != etw.OpcodeStart && opcode != etw.OpcodeStop || t.Note != "" || t.Kind == schema.WPP || !s.Spans.wanted() {
+		return nil
+	}
+	name := t.Name
+	for _, phase := range []string{"Start", "Stop", "Begin", "End"} {
+		if stem, ok := strings.CutSuffix(name, phase); ok {
+			name = strings.TrimRight(stem, "/_.: ")
+			break
+		}
+	}
+	pairing := name
+	if !t.SelfDescribing && (t.Descriptor.Task != 0 || t.Layout == nil || t.Kind == schema.Classic) {
+		pairing = "Task(" + strconv.Itoa(int(t.Descriptor.Task)) + ")"
+	}
+	if t.Layout == nil {
+		name = pairing
+	}
+	return func(s *Source, e *event.Event) {
+		key := spanKey{spanKind: spanKind{t.GUID, pairing, e.PID()}, id: e.Record.Activity}
+		if key.id.IsZero() {
+			key.tid = e.TID()
+		}
+		if opcode == etw.OpcodeStart {
+			s.startSpan(e, key, cmp.Or(name, t.Provider))
+		} else {
+			s.stopSpan(e, key)
+		}
+	}
+}
+
+func (s *Source) startSpan(e *event.Event, key spanKey, name string) {
+	t, th := &s.spans, s.threadOf(e)
+	if t.open == nil {
+		*t = spanTable{0, map[uint64]*openSpan{}, map[spanKey]*openSpan{}, map[etw.GUID]*openSpan{}, map[spanKind]tally{}}
+	} else if len(t.open) >= mostOpenSpans {
+		s.abandonSpans(t.serial - mostOpenSpans/2)
+	}
+	t.serial++
+	span := &openSpan{key: key, outer: t.innermost[key], Span: Span{
+		Serial: t.serial, ID: key.id, Parent: e.Related(), Provider: e.Type.Provider, Name: name,
+		Start: e.Time, PID: e.PID(), TID: e.TID(), StopTID: event.Unknown, Began: payloadOf(e),
+	}}
+	parent := cmp.Or(t.byID[span.Parent], t.byID[span.ID])
+	if key.id.IsZero() {
+		if parent == nil && len(th.spans) > 0 {
+			parent = th.spans[len(th.spans)-1]
+		}
+		if len(th.spans) < deepestSpans {
+			th.spans = append(th.spans, span)
+		}
+		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count + 1, t.anonymous[key.spanKind].sum + span.Serial}
+	} else if t.byID[key.id] == nil {
+		t.byID[key.id] = span
+	}
+	if span.Root = cmp.Or(span.Parent, span.ID); parent != nil {
+		span.ParentSerial, span.Root = parent.Serial, cmp.Or(parent.Root, span.Root)
+	}
+	t.open[span.Serial], t.innermost[key] = span, span
+	if s.takes(span.PID) {
+		s.SpanStarts.send(span.Span)
+	}
+}
+
+func (s *Source) stopSpan(e *event.Event, key spanKey) {
+	t := &s.spans
+	span := t.innermost[key]
+	if candidates := t.anonymous[key.spanKind]; span == nil && candidates.count == 1 {
+		span = t.open[candidates.sum] // it has moved to another thread, and no other could be meant
+	}
+	if span != nil {
+		span.StopTID, span.Ended = e.TID(), payloadOf(e)
+		s.closeSpan(span)
+	}
+}
+
+func (s *Source) closeSpan(span *openSpan) {
+	t, key := &s.spans, span.key
+	delete(t.open, span.Serial)
+	if t.innermost[key] == span {
+		if t.innermost[key] = span.outer; span.outer == nil || t.open[span.outer.Serial] == nil {
+			delete(t.innermost, key)
+		}
+	}
+	if t.byID[key.id] == span {
+		delete(t.byID, key.id)
+	}
+	if key.id.IsZero() {
+		th := s.thread(span.TID)
+		th.spans = slices.DeleteFunc(th.spans, func(other *openSpan) bool { return other == span })
+		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count - 1, t.anonymous[key.spanKind].sum - span.Serial}
+	}
+	if span.Stop, span.outer = max(s.Last, span.Start), nil; s.holds(span.PID, span.Start, span.Stop) {
+		s.Spans.send(span.Span)
+	}
+}
+
+// abandonSpans gives up on those up to a serial, the innermost first.
+func (s *Source) abandonSpans(upTo uint64) {
+	for _, serial := range slices.Backward(slices.Sorted(maps.Keys(s.spans.open))) {
+		if span := s.spans.open[serial]; serial <= upTo {
+			span.Open = true
+			s.closeSpan(span)
+		}
+	}
+}
