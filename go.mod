@@ -17,6 +17,8 @@ require (
 	golang.org/x/text v0.44.0
 )
 
+require github.com/google/pprof v0.0.0-20261207092506-5fc685c84086
+
 require (
 	github.com/ianlancetaylor/demangle v0.0.0-20260724033716-83e58baca724
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect

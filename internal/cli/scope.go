@@ -21,14 +21,18 @@ type scopeFlags struct {
 
 func (f *scopeFlags) add(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.IntSliceVar(&f.pids, "pid", nil, "only process `N`; repeat for several")
-	flags.StringArrayVar(&f.names, "process", nil, "only processes of this `NAME`, which may hold *; repeat for several")
+	f.addProcesses(flags)
 	flags.Var(boundFlag{&f.times.From}, "from", "only from this time on")
 	flags.Var(boundFlag{&f.times.To}, "to", "only up to this time")
 	var all pflag.FlagSet
 	f.reading.addBesidesProviders(&all)
 	flags.AddFlag(all.Lookup("schema"))
 	flags.AddFlag(all.Lookup("symbols"))
+}
+
+func (f *scopeFlags) addProcesses(flags *pflag.FlagSet) {
+	flags.IntSliceVar(&f.pids, "pid", nil, "only process `N`; repeat for several")
+	flags.StringArrayVar(&f.names, "process", nil, "only processes of this `NAME`, which may hold *; repeat for several")
 }
 
 func (f *scopeFlags) open(paths []string) (*trace.Reader, *facts.Source, error) {
@@ -42,6 +46,11 @@ func (f *scopeFlags) open(paths []string) (*trace.Reader, *facts.Source, error) 
 		return nil, nil, err
 	}
 	s.Frequency = func() int64 { return r.Current().Timeline.Frequency() }
+	f.chooseProcesses(r, s)
+	return r, s, nil
+}
+
+func (f *scopeFlags) chooseProcesses(r *trace.Reader, s *facts.Source) {
 	if len(f.names) > 0 {
 		s.Processes = r.Processes()
 	}
@@ -55,7 +64,6 @@ func (f *scopeFlags) open(paths []string) (*trace.Reader, *facts.Source, error) 
 			return fits || slices.Contains(f.pids, pid)
 		}
 	}
-	return r, s, nil
 }
 
 func (f *scopeFlags) namesProcess(name string) bool {

@@ -1,0 +1,235 @@
+package export
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/etw/etw/internal/analysis/facts"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/schema/decode"
+)
+
+// perfetto writes one sequence of packets, whose times are Unix nanoseconds.
+type perfetto struct {
+	*Timeline
+	*protobuf // the timeline's data
+
+	interned  protobuf // entries that the packet in hand is the first to use
+	texts     numbering[internedKey]
+	mappings  numbering[string]
+	frames    numbering[[2]int]
+	stacks    numbering[*facts.Stack]
+	listings  map[*facts.Stack]int
+	processes numbering[int]
+	lastCPU   map[int]int // by thread
+	scratch   []byte
+}
+
+type internedKey struct {
+	table int
+	text  string
+}
+
+// NewPerfetto returns a timeline in Perfetto's protobuf format.
+func NewPerfetto(c *Choice, out io.Writer) *Timeline {
+	t := newTimeline(c, out)
+	p := &perfetto{
+		Timeline: t, protobuf: (*protobuf)(&t.data), texts: numbering[internedKey]{}, mappings: numbering[string]{}, frames: numbering[[2]int]{},
+		stacks: numbering[*facts.Stack]{}, listings: map[*facts.Stack]int{}, processes: numbering[int]{}, lastCPU: map[int]int{},
+	}
+	t.canvas = p
+	c.facts.Waits.Subscribe(p.wake)
+	p.packet(stateCleared, packetClocks, func() {
+		for _, clock := range []int{bootTime, realTime} {
+			p.message(clocksClock, func() {
+				p.int(clockID, clock)
+				p.time(clockTime, c.reader.Start())
+			})
+		}
+	})
+	return t
+}
+
+func (p *perfetto) time(field int, unixNano int64) { p.uint(field, uint64(max(unixNano, 0))) }
+
+func (p *perfetto) packet(flags, field int, fill func()) { p.timedPacket(0, flags, field, fill) }
+
+func (p *perfetto) timedPacket(time int64, flags, field int, fill func()) {
+	p.message(tracePacket, func() {
+		if flags == needsState {
+			p.time(packetTime, time)
+		}
+		p.int(packetSequence, 1)
+		if flags != 0 {
+			p.int(packetFlags, flags)
+		}
+		if p.message(field, fill); len(p.interned) > 0 {
+			p.text(packetInterned, string(p.interned))
+			p.interned = p.interned[:0]
+		}
+	})
+}
+
+func (p *perfetto) intern(table int, text string) int {
+	id, isNew := p.texts.of(internedKey{table, text})
+	if isNew {
+		p.define(table, id, func() { p.interned.text(entryText, validText(text)) })
+	}
+	return id
+}
+
+func (p *perfetto) define(table, id int, fill func()) {
+	p.interned.message(table, func() {
+		p.interned.int(entryID, id)
+		fill()
+	})
+}
+
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// The tracks of rows have even ids, and those of processes odd ones.
+func rowTrack(r *row) int { return 2 * r.number }
+
+func (p *perfetto) describeProcess(pid int, again bool) (track int) {
+	number, isNew := p.processes.of(pid)
+	if track = 2*number - 1; isNew || again {
+		p.packet(0, packetTrack, func() {
+			p.int(trackID, track)
+			p.message(trackProcess, func() {
+				p.int(processPID, pid)
+				p.name(processName, p.facts.Processes.Name(pid))
+			})
+		})
+	}
+	return track
+}
+
+func (p *perfetto) name(field int, name string) {
+	if name != "" {
+		p.text(field, validText(name))
+	}
+}
+
+func (p *perfetto) describe(r *row) {
+	var parent int
+	if r.pid != event.Unknown {
+		parent = p.describeProcess(r.pid, false)
+	}
+	p.packet(0, packetTrack, func() {
+		if p.int(trackID, rowTrack(r)); r.name == "" {
+			p.message(trackThread, func() {
+				p.int(threadPID, r.pid)
+				p.int(threadTID, r.tid)
+				p.name(threadName, p.facts.ThreadName(r.tid))
+			})
+		} else if p.name(trackName, r.name); parent != 0 {
+			p.int(trackParent, parent)
+		}
+	})
+}
+
+// finish repeats the descriptions, as a trace may give names last.
+func (p *perfetto) finish() {
+	repeated := map[int]bool{event.Unknown: true}
+	for _, r := range p.rows {
+		if !repeated[r.pid] {
+			repeated[r.pid] = true
+			p.describeProcess(r.pid, true)
+		}
+		if r.name == "" {
+			p.describe(r)
+		}
+		p.spill()
+	}
+}
+
+func (p *perfetto) instant(r *row, time int64, m *mark) { p.trackEvent(r, time, instantEvent, m) }
+
+func (p *perfetto) slice(r *row, start, stop int64, m *mark) {
+	p.trackEvent(r, start, sliceBegin, m)
+	p.trackEvent(r, stop, sliceEnd, nil)
+}
+
+func (p *perfetto) trackEvent(r *row, time int64, kind int, m *mark) {
+	p.timedPacket(time, needsState, packetEvent, func() {
+		p.int(eventType, kind)
+		if p.int(eventTrack, rowTrack(r)); m == nil {
+			return
+		}
+		p.int(eventCategory, p.intern(internedCategory, m.category))
+		p.int(eventName, p.intern(internedEventName, cmp.Or(m.name, m.category)))
+		if len(m.fields) > 0 {
+			p.annotate("fields", func() { p.members(annotationEntry, m.fields) })
+		}
+		if len(m.stopFields) > 0 {
+			p.annotate("stop_fields", func() { p.members(annotationEntry, m.stopFields) })
+		}
+		for _, d := range m.details {
+			p.annotate(d.name, func() { p.text(annotationText, validText(d.text)) })
+		}
+		if m.stack != nil {
+			p.annotate("stack", func() { p.int(annotationInternedText, p.listing(m.stack)) })
+		}
+	})
+}
+
+func (p *perfetto) annotate(name string, fill func()) {
+	p.message(eventAnnotation, func() {
+		p.int(annotationName, p.intern(internedAnnotationName, name))
+		fill()
+	})
+}
+
+func (p *perfetto) members(field int, values []decode.Value) {
+	for member := range decode.Each(values) {
+		p.message(field, func() {
+			if field == annotationEntry {
+				p.int(annotationName, p.intern(internedAnnotationName, member[0].Field.Name))
+			}
+			p.value(&member[0], member[1:])
+		})
+	}
+}
+
+func (p *perfetto) value(v *decode.Value, inside []decode.Value) {
+	if v.Field != nil && v.Field.Map != nil && v.Kind != decode.Array {
+		if label, ok := v.AppendLabel(p.scratch[:0]); ok {
+			p.text(annotationText, validText(string(label)))
+			return
+		}
+	}
+	switch v.Kind {
+	case decode.Struct:
+		p.members(annotationEntry, inside)
+	case decode.Array:
+		p.members(annotationElement, inside)
+	case decode.Int, decode.Duration:
+		p.uint(annotationInt, v.Bits)
+	case decode.Uint, decode.Port:
+		p.uint(annotationUint, v.Bits)
+	case decode.Hex:
+		p.uint(annotationPointer, v.Bits)
+	case decode.Bool:
+		p.uint(annotationBool, min(v.Bits, 1))
+	case decode.Float:
+		p.double(annotationDouble, v.Float())
+	default:
+		p.scratch = v.AppendText(p.scratch[:0])
+		p.text(annotationText, validText(string(p.scratch)))
+	}
+}
+
+// listing interns a stack as text, which every version of Perfetto can show beside an event.
+func (p *perfetto) listing(stack *facts.Stack) int {
+	id, known := p.listings[stack]
+	if !known {
+		names := make([]string, len(stack.Frames))
+		for i := range stack.Frames {
+			names[i] = facts.FrameName(&stack.Frames[i])
+		}
+		id = p.intern(internedText, strings.Join(names, "\n"))
+		p.listings[stack] = id
+	}
+	return id
+}

@@ -1,0 +1,188 @@
+package export
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etw/etw/internal/analysis/facts"
+	"github.com/etw/etw/internal/event"
+)
+
+// A Measure is what a profile adds up.
+type Measure string
+
+// The measures.
+const (
+	CPU     Measure = "cpu"     // the kernel's samples, or else as Wall
+	Wall    Measure = "wall"    // .NET's samples
+	Managed Measure = "managed" // those of them that are in managed code
+	Wait    Measure = "wait"    // by the kernel's switches, or else by .NET's samples
+	Events  Measure = "events"  // that have stacks
+)
+
+const recordRuntimeSamples = "-p Microsoft-DotNETCore-SampleProfiler"
+
+// Recipes say how to record what each measure needs.
+var Recipes = map[Measure]string{
+	CPU:     "-k PROC_THREAD+LOADER+PROFILE, or " + recordRuntimeSamples,
+	Wall:    recordRuntimeSamples,
+	Managed: recordRuntimeSamples,
+	Wait:    "-k PROC_THREAD+LOADER+CSWITCH+DISPATCHER --stackwalk CSwitch, or " + recordRuntimeSamples,
+	Events:  "-p PROVIDER:::stack, or the kernel's with --stackwalk",
+}
+
+// A Profile keeps one total for each distinct stack of each thread.
+type Profile struct {
+	*Choice
+	measure Measure
+	// The kernel and a runtime may sample the same time, so only one of these is used.
+	preferred, fallback totals
+
+	lastType *event.Type
+	lastName string
+}
+
+type totalKey struct {
+	threadID
+	stack *facts.Stack
+	leaf  string // an event's name or a wait's reason, shown as the innermost frame
+}
+
+type total struct {
+	totalKey
+	count int64
+	time  time.Duration
+}
+
+type totals struct {
+	all    []*total
+	byKey  map[totalKey]*total
+	recent [][2]*total // by stack, to spare the map
+}
+
+func (t *totals) add(key totalKey, weight time.Duration) {
+	for key.stack.ID >= len(t.recent) {
+		t.recent = append(t.recent, [2]*total{})
+	}
+	recent := &t.recent[key.stack.ID]
+	if recent[0] == nil || recent[0].totalKey != key {
+		if recent[0], recent[1] = recent[1], recent[0]; recent[0] == nil || recent[0].totalKey != key {
+			recent[0] = t.find(key)
+		}
+	}
+	recent[0].count++
+	recent[0].time += weight
+}
+
+func (t *totals) find(key totalKey) *total {
+	if t.byKey == nil {
+		t.byKey = map[totalKey]*total{}
+	}
+	found := t.byKey[key]
+	if found == nil {
+		found = &total{totalKey: key}
+		t.all, t.byKey[key] = append(t.all, found), found
+	}
+	return found
+}
+
+// NewProfile takes a measure that Recipes has.
+func NewProfile(c *Choice, measure Measure) *Profile {
+	p := &Profile{Choice: c, measure: measure}
+	switch measure {
+	case Events:
+		c.facts.EventStacks.Subscribe(p.addEvent)
+	case Wait:
+		c.facts.Waits.Subscribe(p.addWait)
+	default:
+		c.facts.CPU.Subscribe(p.addSample)
+	}
+	return p
+}
+
+// Add reads an event.
+func (p *Profile) Add(e *event.Event) error {
+	p.add(e)
+	return nil
+}
+
+func (p *Profile) totalsFor(sampledByRuntime bool) *totals {
+	if sampledByRuntime {
+		return &p.fallback
+	}
+	return &p.preferred
+}
+
+func (p *Profile) addSample(s *facts.Sample) {
+	if p.chosen && (p.measure == CPU || s.Kind == facts.Managed || s.Kind == facts.External && p.measure == Wall) {
+		p.totalsFor(s.Kind.IsWall()).add(totalKey{threadID{s.PID, s.TID}, s.Stack, ""}, s.Weight)
+	}
+}
+
+func (p *Profile) addWait(w *facts.Wait) {
+	if p.takes(w.TID) && w.Stop > w.Start {
+		p.totalsFor(w.Sampled).add(totalKey{threadID{w.PID, w.TID}, w.Stack, "(" + w.Reason + ")"}, time.Duration(w.Stop-w.Start))
+	}
+}
+
+func (p *Profile) addEvent(s *facts.Sample) {
+	if !p.chosen || s.Type.Note != "" {
+		return
+	}
+	if s.Type != p.lastType {
+		p.lastType, p.lastName = s.Type, s.Type.Provider+"/"+s.Type.Name
+	}
+	p.preferred.add(totalKey{threadID{s.PID, s.TID}, s.Stack, p.lastName}, 0)
+}
+
+// Complete follows the last event, and reports whether there is anything to write.
+func (p *Profile) Complete() bool {
+	p.finish()
+	return len(p.totals()) > 0
+}
+
+func (p *Profile) totals() []*total { return p.totalsFor(p.IsWall()).all }
+
+// IsWall reports whether the profile is of .NET's samples, which are taken of threads that do not run too.
+func (p *Profile) IsWall() bool { return len(p.preferred.all) == 0 }
+
+func (p *Profile) isTime() bool { return p.measure != Events }
+
+// weight is in nanoseconds, or is a count.
+func (p *Profile) weight(t *total) int64 {
+	if p.isTime() {
+		return int64(t.time)
+	}
+	return t.count
+}
+
+// caption says what the weights are, and what they lack.
+func (p *Profile) caption() string {
+	caption := map[Measure]string{CPU: "CPU time", Wall: "wall time", Managed: "wall time in managed code", Wait: "wait time", Events: "events"}[p.shownMeasure()]
+	if lost := p.lost(); lost > 0 {
+		caption += fmt.Sprintf("; the trace lost %d events", lost)
+	}
+	return caption
+}
+
+func (p *Profile) shownMeasure() Measure {
+	if p.measure == CPU && p.IsWall() {
+		return Wall
+	}
+	return p.measure
+}
+
+// frames are innermost first.
+func (t *total) frames() []event.Frame {
+	frames := t.stack.Frames
+	if len(frames) == 0 {
+		frames = noFrames
+	}
+	if t.leaf != "" {
+		frames = slices.Concat([]event.Frame{{Function: t.leaf}}, frames)
+	}
+	return frames
+}
+
+var noFrames = []event.Frame{{Function: "(no stack)"}}
