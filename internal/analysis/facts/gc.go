@@ -88,7 +88,7 @@ func (s *Source) restarted(e *event.Event) {
 		gc.Pause += time.Duration(e.Time - ended.start)
 		pause.Number, pause.Generation, pause.Reason = gc.Number, gc.Generation, gc.Reason
 	}
-	if s.holds(e.PID(), ended.start, e.Time) {
+	if s.Holds(e.PID(), ended.start, e.Time) {
 		s.Pauses.send(pause)
 	}
 }
@@ -131,7 +131,7 @@ func (s *Source) heapMeasured(e *event.Event) {
 func (s *Source) sendCollections(c *collector, all bool) {
 	c.collections = slices.DeleteFunc(c.collections, func(gc *Collection) bool {
 		over := all || gc.Stop != 0 && !slices.ContainsFunc(c.suspensions, func(s suspension) bool { return s.collection == gc })
-		if over && s.holds(gc.PID, gc.Start, max(gc.Start, gc.Stop)) {
+		if over && s.Holds(gc.PID, gc.Start, max(gc.Start, gc.Stop)) {
 			s.Collections.send(*gc)
 		}
 		return over

@@ -111,7 +111,7 @@ func opOf(name string) Op {
 }
 
 func (s *Source) sendIO(io IO) {
-	if s.holds(io.PID, io.Start, io.Stop) {
+	if s.Holds(io.PID, io.Start, io.Stop) {
 		s.IO.send(io)
 	}
 }

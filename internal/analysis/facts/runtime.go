@@ -45,7 +45,7 @@ type Exception struct {
 }
 
 func (s *Source) thrown(e *event.Event) {
-	if !s.Exceptions.wanted() || !s.holds(e.PID(), e.Time, e.Time) {
+	if !s.Exceptions.wanted() || !s.Holds(e.PID(), e.Time, e.Time) {
 		return
 	}
 	stack := s.StackOf(e)
@@ -91,14 +91,15 @@ func (s *Source) acquired(e *event.Event) {
 	if c.Stop = e.Time; th.sampledWait.Reason == "Lock" {
 		s.endSampledWait(th)
 	}
-	if s.holds(c.PID, c.Start, c.Stop) {
+	if s.Holds(c.PID, c.Start, c.Stop) {
 		s.Contentions.send(c)
 	}
 }
 
 var managedIO = []string{"System.IO.", "System.Net.Sockets.Socket.", "System.Net.Sockets.SocketPal."}
 
-func isManagedIO(stack *Stack) bool {
+// IsManagedIO reports whether a .NET stack that is outside managed code is so for a file or a socket.
+func IsManagedIO(stack *Stack) bool {
 	for i := range stack.Frames {
 		name := stack.Frames[i].Function
 		if slices.ContainsFunc(managedIO, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {

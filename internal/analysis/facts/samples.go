@@ -107,14 +107,14 @@ func (s *Source) runtimeSampled(e *event.Event) {
 	if s.Waits.wanted() {
 		s.inferWait(th, &sample)
 	}
-	if s.holds(th.pid, e.Time, e.Time) {
+	if s.Holds(th.pid, e.Time, e.Time) {
 		s.CPU.send(sample)
 	}
 }
 
 func (s *Source) eventSampled(e *event.Event) {
 	frames, pid := e.Stack()
-	if len(frames) > 0 && s.holds(pid, e.Time, e.Time) {
+	if len(frames) > 0 && s.Holds(pid, e.Time, e.Time) {
 		tid, _ := stacks.ThreadOf(e)
 		s.EventStacks.send(Sample{e.Time, pid, tid, OfEvent, 0, s.stacks.shared(frames), e.Type})
 	}

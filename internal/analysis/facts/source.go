@@ -22,6 +22,7 @@ type Source struct {
 	Runs        Feed[Run]
 	Waits       Feed[Wait]
 	SpanStarts  Feed[Span] // whatever their time, as they may last into the scope
+	SpanStops   Feed[Span] // of each of those
 	Spans       Feed[Span]
 	Pauses      Feed[Pause]
 	Collections Feed[Collection]
@@ -73,7 +74,8 @@ type Scope struct {
 
 func (s *Scope) takes(pid int) bool { return s.Takes == nil || s.Takes(pid) }
 
-func (s *Scope) holds(pid int, start, stop int64) bool {
+// Holds reports whether something of a process overlaps the scope.
+func (s *Scope) Holds(pid int, start, stop int64) bool {
 	return stop >= s.From && start <= s.To && s.takes(pid)
 }
 

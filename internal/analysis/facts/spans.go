@@ -85,7 +85,7 @@ const (
 
 func (s *Source) spanMeaning(t *event.Type) meaning {
 	opcode := t.Descriptor.Opcode
-	if opcode != etw.OpcodeStart && opcode != etw.OpcodeStop || t.Note != "" || t.Kind == schema.WPP || !s.Spans.wanted() {
+	if opcode != etw.OpcodeStart && opcode != etw.OpcodeStop || t.Note != "" || t.Kind == schema.WPP || !s.Spans.wanted() && !s.SpanStops.wanted() {
 		return nil
 	}
 	name := t.Name
@@ -121,6 +121,9 @@ func (s *Source) startSpan(e *event.Event, key spanKey, name string) {
 		*t = spanTable{0, map[uint64]*openSpan{}, map[spanKey]*openSpan{}, map[etw.GUID]*openSpan{}, map[spanKind]tally{}}
 	} else if len(t.open) >= mostOpenSpans {
 		s.abandonSpans(t.serial - mostOpenSpans/2)
+	}
+	if th.state == unseen && !th.ended && len(s.onCPU) > 0 { // it has run since before the first switch
+		th.state, th.since, th.cpu = running, e.Time, e.CPU
 	}
 	t.serial++
 	span := &openSpan{key: key, outer: t.innermost[key], Span: Span{
@@ -176,7 +179,10 @@ func (s *Source) closeSpan(span *openSpan) {
 		th.spans = slices.DeleteFunc(th.spans, func(other *openSpan) bool { return other == span })
 		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count - 1, t.anonymous[key.spanKind].sum - span.Serial}
 	}
-	if span.Stop, span.outer = max(s.Last, span.Start), nil; s.holds(span.PID, span.Start, span.Stop) {
+	if span.Stop, span.outer = max(s.Last, span.Start), nil; s.takes(span.PID) {
+		s.SpanStops.send(span.Span)
+	}
+	if s.Holds(span.PID, span.Start, span.Stop) {
 		s.Spans.send(span.Span)
 	}
 }

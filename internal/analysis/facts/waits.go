@@ -110,7 +110,7 @@ func (s *Source) endRun(th *thread, now int64) {
 	}
 	th.state = unseen
 	th.times.Running += time.Duration(now - th.since)
-	if s.holds(th.pid, th.since, now) {
+	if s.Holds(th.pid, th.since, now) {
 		s.Runs.send(Run{s.cut(th.since), s.cut(now), th.pid, th.tid, th.cpu})
 	}
 }
@@ -135,7 +135,7 @@ func (s *Source) readied(e *event.Event) {
 }
 
 func (s *Source) sendWait(w Wait) {
-	if s.holds(w.PID, w.Start, w.Stop) {
+	if s.Holds(w.PID, w.Start, w.Stop) {
 		w.Start, w.Ready, w.Stop = s.cut(w.Start), s.cut(w.Ready), s.cut(w.Stop)
 		s.Waits.send(w)
 	}
@@ -151,7 +151,7 @@ func (s *Source) inferWait(th *thread, sample *Sample) {
 	}
 	if w.Stack != sample.Stack || start-w.Stop > int64(longestRound) {
 		s.endSampledWait(th)
-		*w = Wait{Start: start, PID: th.pid, TID: th.tid, Reason: "External", Stack: sample.Stack, Sampled: true, IO: isManagedIO(sample.Stack)}
+		*w = Wait{Start: start, PID: th.pid, TID: th.tid, Reason: "External", Stack: sample.Stack, Sampled: true, IO: IsManagedIO(sample.Stack)}
 	}
 	if c := &th.contention; c.Stack != nil {
 		if w.Reason = "Lock"; c.Owner != event.Unknown {

@@ -1,0 +1,132 @@
+package analysis
+
+import (
+	"slices"
+
+	"github.com/etw/etw/internal/analysis/facts"
+)
+
+// Kinds are the reports that there are.
+var Kinds = []string{"cpu", "wait", "io", "gc", "exceptions", "contention", "activities"}
+
+// Options adjust the reports.
+type Options struct {
+	Origin  int64 // the start of the trace, in Unix nanoseconds
+	Wall    bool  // use .NET's samples even if the kernel's account is there
+	Tree    bool
+	Slowest int // spans to keep of each name
+}
+
+// A Report has the kinds that were asked for.
+type Report struct {
+	CPU        *CPUReport        `json:"cpu,omitempty"`
+	Wait       *WaitReport       `json:"wait,omitempty"`
+	IO         *IOReport         `json:"io,omitempty"`
+	GC         *GCReport         `json:"gc,omitempty"`
+	Exceptions *ExceptionReport  `json:"exceptions,omitempty"`
+	Contention *ContentionReport `json:"contention,omitempty"`
+	Activities *ActivityReport   `json:"activities,omitempty"`
+	Missing    []Missing         `json:"missing"`
+}
+
+// Missing is something that a report would use, and how to record it.
+type Missing struct {
+	Kind   string   `json:"report"`
+	Whole  bool     `json:"whole"` // the report is empty without it
+	What   string   `json:"what"`
+	Record []string `json:"record_with"` // flags of etw record, any one of which will do
+}
+
+// Gather subscribes to the source for those kinds. What it returns is for after the last event.
+func Gather(s *facts.Source, kinds []string, o Options) func() *Report {
+	var steps []func(*Report)
+	for _, kind := range kinds {
+		steps = append(steps, subscribe(s, kind, o))
+	}
+	return func() *Report {
+		r := &Report{Missing: []Missing{}}
+		for _, step := range steps {
+			step(r)
+		}
+		return r
+	}
+}
+
+const (
+	recordSamples = "-p Microsoft-DotNETCore-SampleProfiler"
+	recordRuntime = "-p Microsoft-Windows-DotNETRuntime:"
+	recordWaits   = "-k CSWITCH+DISPATCHER --stackwalk CSwitch+ReadyThread"
+)
+
+func subscribe(s *facts.Source, kind string, o Options) func(*Report) {
+	lacks := func(r *Report, lacking bool, what string, record ...string) {
+		if lacking && !r.IsEmpty(kind) {
+			r.Missing = append(r.Missing, Missing{kind, false, what, record})
+		}
+	}
+	needs := func(r *Report, lacking bool, what string, record ...string) {
+		if lacking {
+			r.Missing = append(r.Missing, Missing{kind, true, what, record})
+		}
+	}
+	switch kind {
+	case "cpu":
+		a := NewCPU(s)
+		return func(r *Report) {
+			r.CPU = a.Report(o.Wall, o.Tree)
+			needs(r, r.CPU.Samples == 0 && o.Wall, ".NET samples", recordSamples)
+			needs(r, r.CPU.Samples == 0 && !o.Wall, "CPU samples", "-k PROFILE", recordSamples)
+		}
+	case "wait":
+		a := NewWaits(s)
+		return func(r *Report) {
+			r.Wait = a.Report(o.Wall)
+			needs(r, r.Wait.Count+r.Wait.Preemptions == 0, "waits", recordWaits, recordSamples)
+			if sites := r.Wait.Sites; !r.Wait.Sampled && len(sites) > 0 {
+				lacks(r, !slices.ContainsFunc(sites, func(s *WaitSite) bool { return s.Stack != nil }), "stacks of waits", recordWaits)
+				lacks(r, !slices.ContainsFunc(sites, func(s *WaitSite) bool { return len(s.Wakers) > 0 }), "wakings", recordWaits)
+			}
+		}
+	case "io":
+		a := NewIO(s)
+		return func(r *Report) {
+			r.IO = a.Report()
+			needs(r, len(r.IO.Files)+len(r.IO.Disks)+len(r.IO.Connections) == 0, "I/O", "-k FILE_IO+DISK_IO+NETWORKTRACE")
+			lacks(r, !slices.ContainsFunc(r.IO.Files, func(t *Traffic) bool { return t.Latency.Count > 0 }), "timed file requests", "-k FILE_IO")
+			lacks(r, len(r.IO.Disks) == 0, "disk requests", "-k DISK_IO")
+			lacks(r, len(r.IO.Connections) == 0, "network traffic", "-k NETWORKTRACE")
+		}
+	case "gc":
+		a := NewGC(s)
+		return func(r *Report) {
+			r.GC = a.Report(o.Origin)
+			needs(r, len(r.GC.Collections) == 0, ".NET collections", recordRuntime+"GC")
+		}
+	case "exceptions":
+		a := NewExceptions(s)
+		return func(r *Report) {
+			r.Exceptions = a.Report()
+			needs(r, r.Exceptions.Count == 0, ".NET exceptions", recordRuntime+"Exception")
+		}
+	case "contention":
+		a := NewContention(s)
+		return func(r *Report) {
+			r.Contention = a.Report()
+			needs(r, r.Contention.Count == 0, "waits for locks", recordRuntime+"Contention", recordWaits)
+		}
+	default:
+		a := NewActivities(s, o.Slowest)
+		return func(r *Report) {
+			r.Activities = a.Report(o.Origin)
+			needs(r, len(r.Activities.Activities) == 0, "start and stop events", "-p PROVIDER")
+			slowest := r.Activities.Slowest
+			lacks(r, len(slowest) > 0 && !slices.ContainsFunc(slowest, func(s *SlowActivity) bool { return s.Split != nil }), "account of what their threads did",
+				"-k PROFILE+CSWITCH+DISPATCHER+FILE_IO --stackwalk Profile+CSwitch+ReadyThread", recordSamples)
+		}
+	}
+}
+
+// IsEmpty reports whether the trace has nothing for a kind.
+func (r *Report) IsEmpty(kind string) bool {
+	return slices.ContainsFunc(r.Missing, func(m Missing) bool { return m.Kind == kind && m.Whole })
+}

@@ -1,0 +1,98 @@
+package reporttext
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etw/etw/internal/analysis"
+)
+
+func (p *page) activities(report *analysis.Report) {
+	r := report.Activities
+	t := newTable("COUNT", "P50", "P90", "P99", "MAX", "TOTAL", "ACTIVITY")
+	list(t, r.Activities, p.Top, func(a *analysis.Activity) {
+		name := a.Provider + "/" + a.Name
+		if a.Unfinished > 0 {
+			name += fmt.Sprintf(" (%d unfinished)", a.Unfinished)
+		}
+		t.row(a.Count, a.P50, a.P90, a.P99, a.Max, a.Total, name)
+	})
+	if p.table(t); len(r.Slowest) == 0 {
+		return
+	}
+	t = newTable("TIME", "THE SLOWEST, AND WHAT THEY WERE DOING")
+	list(t, r.Slowest, p.fewer(4), func(s *analysis.SlowActivity) {
+		if s != r.Slowest[0] {
+			t.under("")
+		}
+		p.slowActivity(t, s)
+	})
+	p.table(t)
+}
+
+func (p *page) slowActivity(t *table, s *analysis.SlowActivity) {
+	t.row(s.Duration, withFields(s))
+	t.under(fmt.Sprintf("  at %s in %s, thread %d", offset(s.Start), s.Label(), s.TID))
+	if s.Split != nil {
+		t.under("  " + split(s))
+	}
+	if s.Split != nil && s.Moved {
+		t.under("  it stopped on another thread, so its own may have gone on to other work")
+	}
+	if s.GCPause > 0 {
+		t.row(s.GCPause, "  paused for GC")
+	}
+	for _, c := range s.Children[:min(len(s.Children), 3)] {
+		t.row(c.Time, fmt.Sprintf("  inside %s (%s)", c.Name, plural(c.Count, "time")))
+	}
+	for _, c := range s.Causes[:min(len(s.Causes), 3)] {
+		t.row(c.Time, "  "+cause(c))
+		if c.Waker != nil {
+			t.under("    woken by " + waker(c.Waker, s.PID))
+		}
+		if p.Stacks {
+			for _, line := range p.callers(&c.Site) {
+				t.under("  " + line)
+			}
+		}
+	}
+}
+
+func withFields(s *analysis.SlowActivity) string {
+	words := []string{s.Name}
+	for _, f := range slices.Concat(s.Fields, s.Result) {
+		if f.Value == "" || strings.ContainsAny(f.Value, ` "`) {
+			f.Value = fmt.Sprintf("%q", f.Value)
+		}
+		if word := f.Name + "=" + f.Value; !slices.Contains(words, word) {
+			words = append(words, word)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func split(s *analysis.SlowActivity) string {
+	var parts []string
+	add := func(name string, d time.Duration) {
+		if d > 0 {
+			parts = append(parts, name+" "+duration(d))
+		}
+	}
+	add("running", s.Split.Running)
+	add("waiting", s.Split.Waiting)
+	add("I/O", s.Split.IO)
+	if add("ready with no processor", s.Split.Ready); s.Sampled {
+		return strings.Join(parts, ", ") + " (sampled: native code counts as waiting)"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func cause(c *analysis.Cause) string {
+	state := c.State
+	if state == analysis.InIO {
+		state = "I/O"
+	}
+	return state + " in " + brief(&c.Site)
+}

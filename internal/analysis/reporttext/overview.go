@@ -1,0 +1,141 @@
+package reporttext
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/etw/etw/internal/analysis"
+)
+
+// overview has at most three lines for each kind, so that it fits on a screen.
+func (p *page) overview(r *analysis.Report) {
+	when := "over " + duration(p.To-p.From)
+	if p.From > 0 {
+		when = "from " + offset(p.From) + " to " + offset(p.To)
+	}
+	p.line("", fmt.Sprintf("%s: %s, %s", p.Trace.Name, plural(p.Events, "event"), when))
+	p.gap()
+	highlights := map[string]func(*analysis.Report) []string{
+		"cpu": cpuHighlights, "wait": waitHighlights, "io": ioHighlights, "gc": p.gcHighlights,
+		"exceptions": exceptionHighlights, "contention": contentionHighlights, "activities": activityHighlights,
+	}
+	for _, kind := range analysis.Kinds {
+		if r.IsEmpty(kind) {
+			continue
+		}
+		lines := highlights[kind](r)
+		for _, line := range lines[:min(len(lines), 3)] {
+			p.line(fmt.Sprintf("%-12s", kind), line)
+			kind = ""
+		}
+	}
+	p.gap()
+	heading := "Found nothing for these; etw record takes the flags beside them.\n"
+	for _, m := range r.Missing {
+		if m.Whole {
+			p.WriteString(heading)
+			p.line(fmt.Sprintf("%-12s", m.Kind), m.Record[0])
+			heading = ""
+		}
+	}
+	p.gap()
+	p.say("etw report KIND says more of each.")
+}
+
+func cpuHighlights(report *analysis.Report) []string {
+	r := report.CPU
+	top := r.Processes[0]
+	lines := []string{fmt.Sprintf("%s of CPU time, %s of it in %s", duration(r.Time), percent(top.Time, r.Time), top.Label())}
+	functions, own, whole := r.Functions, func(f *analysis.Function) analysis.Amount { return f.Self }, r.Time
+	if r.Wall { // where blocked threads would be on top
+		lines[0] = fmt.Sprintf("%s in managed code, of %s of threads' wall time (.NET samples)", duration(r.Managed), duration(r.Time))
+		own, whole = func(f *analysis.Function) analysis.Amount { return analysis.Amount{Time: f.Self.Managed} }, r.Managed
+		functions = slices.SortedStableFunc(slices.Values(functions), func(a, b *analysis.Function) int { return cmp.Compare(b.Self.Managed, a.Self.Managed) })
+	}
+	for _, f := range functions[:min(len(functions), 2)] {
+		if spent := own(f).Time; spent > 0 {
+			lines = append(lines, fmt.Sprintf("%s (%s) in %s", duration(spent), percent(spent, whole), f.Name))
+		}
+	}
+	return lines
+}
+
+func waitHighlights(report *analysis.Report) []string {
+	r := report.Wait
+	lines := []string{fmt.Sprintf("threads were blocked for %s, and ready with no processor for %s", duration(r.Blocked), duration(r.Ready))}
+	if r.Sampled {
+		lines[0] = fmt.Sprintf("threads were blocked or in native code for %s", duration(r.Blocked))
+	}
+	for _, s := range r.Sites[:min(len(r.Sites), 2)] {
+		if !s.Library && !s.Open {
+			lines = append(lines, fmt.Sprintf("%s in %s", duration(s.Total), waitPlace(s)))
+		}
+	}
+	return lines
+}
+
+func ioHighlights(report *analysis.Report) (lines []string) {
+	r := report.IO
+	for _, targets := range [][]*analysis.Traffic{r.Disks, r.Files} {
+		if len(targets) > 0 && targets[0].Latency.Count > 0 {
+			t := targets[0]
+			lines = append(lines, fmt.Sprintf("%s in %s, the longest %s, to %s", duration(t.Latency.Total), plural(t.Latency.Count, "request"), duration(t.Latency.Max), t.Name))
+		} else if len(targets) > 0 {
+			lines = append(lines, "requests that were not timed, to "+plural(len(targets), "file"))
+		}
+	}
+	if len(r.Connections) > 0 {
+		var bytes uint64
+		for _, c := range r.Connections {
+			bytes += c.ReadBytes + c.WrittenBytes
+		}
+		lines = append(lines, fmt.Sprintf("%s over %s, most by %s", size(bytes), plural(len(r.Connections), "connection"), r.Connections[0].Label()))
+	}
+	return lines
+}
+
+func (p *page) gcHighlights(report *analysis.Report) []string {
+	g := report.GC.Processes[0]
+	lines := []string{fmt.Sprintf("%s paused %s for %s (%s), at most %s at once",
+		plural(g.Collections, "collection"), g.Label(), duration(g.Pauses.Total), percent(g.Pauses.Total, p.To-p.From), duration(g.Pauses.Max))}
+	if g.Induced > 0 {
+		lines = append(lines, fmt.Sprintf("%d of them induced, as by GC.Collect", g.Induced))
+	}
+	return lines
+}
+
+func exceptionHighlights(report *analysis.Report) (lines []string) {
+	r := report.Exceptions
+	if len(r.Types) > 1 {
+		lines = append(lines, fmt.Sprintf("%d of %d types", r.Count, len(r.Types)))
+	}
+	for _, t := range r.Types {
+		lines = append(lines, fmt.Sprintf("%d %s in %s", t.Count, t.Type, brief(&t.Sites[0].Site)))
+	}
+	return lines
+}
+
+func contentionHighlights(report *analysis.Report) []string {
+	r := report.Contention
+	return []string{fmt.Sprintf("%s for locks took %s, most in %s", plural(r.Count, "wait"), duration(r.Total), cmp.Or(r.Sites[0].Function, r.Sites[0].Label()))}
+}
+
+func activityHighlights(report *analysis.Report) []string {
+	r := report.Activities
+	a := r.Activities[0]
+	if a.Count == 0 {
+		return []string{fmt.Sprintf("%d %s started, and none stopped", a.Unfinished, a.Name)}
+	}
+	lines := []string{fmt.Sprintf("%d %s: median %s, 99th percentile %s", a.Count, a.Name, duration(a.P50), duration(a.P99))}
+	if len(r.Slowest) > 0 {
+		s := r.Slowest[0]
+		lines = append(lines, fmt.Sprintf("the slowest took %s at %s: %s", duration(s.Duration), offset(s.Start), withFields(s)))
+		if len(s.Causes) > 0 {
+			lines = append(lines, fmt.Sprintf("%s of that %s", duration(s.Causes[0].Time), cause(s.Causes[0])))
+		} else if len(s.Children) > 0 {
+			lines = append(lines, fmt.Sprintf("%s of that inside %s", duration(s.Children[0].Time), s.Children[0].Name))
+		}
+	}
+	return lines
+}

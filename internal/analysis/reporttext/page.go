@@ -1,0 +1,227 @@
+// Package reporttext lays reports out for a terminal.
+package reporttext
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/safetext"
+)
+
+// Layout says how much to show.
+type Layout struct {
+	Top    int // rows of each table; 0 for all
+	Wide   bool
+	Stacks bool
+}
+
+// Trace is what a report is of.
+type Trace struct {
+	Name     string
+	Events   uint64
+	From, To time.Duration
+	Warnings []string
+}
+
+const width = 100
+
+type page struct {
+	Layout
+	Trace
+	strings.Builder
+}
+
+// Format returns one kind of report, or for "" the overview.
+func Format(kind string, r *analysis.Report, t Trace, l Layout) string {
+	p := &page{Layout: l, Trace: t}
+	for _, warning := range t.Warnings {
+		p.say("Warning: %s.", warning)
+	}
+	if len(t.Warnings) > 0 {
+		p.gap()
+	}
+	if kind == "" {
+		p.overview(r)
+		return p.String()
+	}
+	if !r.IsEmpty(kind) {
+		map[string]func(*analysis.Report){
+			"cpu": p.cpu, "wait": p.wait, "io": p.io, "gc": p.gc, "exceptions": p.exceptions, "contention": p.contention, "activities": p.activities,
+		}[kind](r)
+	}
+	for _, m := range r.Missing {
+		p.gap()
+		p.say("Found no %s. To record that:", m.What)
+		for _, flags := range m.Record {
+			p.WriteString("  etw record " + flags + " ...\n")
+		}
+	}
+	return p.String()
+}
+
+// gap leaves one empty line, except at the top.
+func (p *page) gap() {
+	if p.Len() > 0 && !strings.HasSuffix(p.String(), "\n\n") {
+		p.WriteByte('\n')
+	}
+}
+
+// say writes a paragraph.
+func (p *page) say(format string, args ...any) {
+	column := 0
+	for word := range strings.FieldsSeq(safetext.Line(fmt.Sprintf(format, args...))) {
+		length := utf8.RuneCountInString(word)
+		if column > 0 && column+1+length > width {
+			p.WriteByte('\n')
+			column = 0
+		} else if column > 0 {
+			p.WriteByte(' ')
+			column++
+		}
+		p.WriteString(word)
+		column += length
+	}
+	p.WriteByte('\n')
+}
+
+// line cuts the middle out of a text that is too long, as both ends of names and paths matter.
+func (p *page) line(lead, text string) {
+	runes, room := []rune(safetext.Line(text)), max(width-utf8.RuneCountInString(lead), 24)
+	if !p.Wide && len(runes) > room {
+		head := room * 2 / 5
+		runes = append(append(runes[:head:head], '…'), runes[len(runes)-(room-head-1):]...)
+	}
+	p.WriteString(strings.TrimRight(lead+string(runes), " ") + "\n")
+}
+
+// A table has figures on the right of their columns, and last a text that takes what room is left.
+type table struct{ rows [][]string }
+
+func newTable(headings ...string) *table { return &table{[][]string{headings}} }
+
+func (t *table) row(cells ...any) {
+	row := make([]string, len(cells))
+	for i, cell := range cells {
+		if d, ok := cell.(time.Duration); ok {
+			cell = duration(d)
+		}
+		row[i] = fmt.Sprint(cell)
+	}
+	t.rows = append(t.rows, row)
+}
+
+// under adds lines to the last column.
+func (t *table) under(lines ...string) {
+	for _, line := range lines {
+		t.rows = append(t.rows, append(make([]string, len(t.rows[0])-1), line))
+	}
+}
+
+func (p *page) table(t *table) {
+	p.gap()
+	last := len(t.rows[0]) - 1
+	widths := make([]int, last)
+	for _, row := range t.rows {
+		for i := range widths {
+			row[i] = safetext.Line(row[i])
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+		}
+	}
+	for _, row := range t.rows {
+		var lead strings.Builder
+		for i, w := range widths {
+			fmt.Fprintf(&lead, "%*s  ", w, row[i])
+		}
+		p.line(lead.String(), row[last])
+	}
+}
+
+// list adds the first items to a table, and says how many that leaves out. For most, 0 is all.
+func list[T any](t *table, items []T, most int, row func(T)) {
+	for i, item := range items {
+		if i == most && most > 0 {
+			t.under(fmt.Sprintf("and %d more (--all)", len(items)-most))
+			return
+		}
+		row(item)
+	}
+}
+
+// fewer is the number of rows for a table that matters less, or whose rows are tall.
+func (p *page) fewer(divisor int) int { return (p.Top + divisor - 1) / divisor }
+
+// scaled gives three figures.
+func scaled(n, step float64, units ...string) string {
+	unit := 0
+	for ; n >= 999.5 && unit < len(units)-1; unit++ {
+		n /= step
+	}
+	decimals := 0
+	if unit > 0 && n < 9.995 {
+		decimals = 2
+	} else if unit > 0 && n < 99.95 {
+		decimals = 1
+	}
+	return fmt.Sprintf("%.*f %s", decimals, n, units[unit])
+}
+
+func duration(d time.Duration) string {
+	if d == 0 {
+		return "-"
+	}
+	return scaled(float64(d), 1000, "ns", "µs", "ms", "s")
+}
+
+func size(bytes uint64) string {
+	if bytes == 0 {
+		return "-"
+	}
+	return scaled(float64(bytes), 1024, "B", "KB", "MB", "GB", "TB")
+}
+
+// offset is as --from takes it.
+func offset(d time.Duration) string { return fmt.Sprintf("%.3fs", d.Seconds()) }
+
+func percent(part, whole time.Duration) string {
+	if part == 0 || whole <= 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}
+
+func plural[T int | uint64](count T, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// brief names a site in a few words.
+func brief(s *analysis.Site) string {
+	switch {
+	case s.Function == "":
+		return "(no stack)"
+	case s.Call == "":
+		return s.Function
+	}
+	return s.Function + " > " + s.Call
+}
+
+// callers gives the lines that go under a site.
+func (p *page) callers(s *analysis.Site) (lines []string) {
+	if p.Stacks {
+		for _, name := range s.Stack {
+			lines = append(lines, "  at "+name)
+		}
+		return lines
+	}
+	for _, name := range s.Callers[:min(len(s.Callers), 2)] {
+		if name != "runtime.main" && name != "runtime.goexit" { // under every Go stack
+			lines = append(lines, "  from "+name)
+		}
+	}
+	return lines
+}
