@@ -10,6 +10,7 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/analysis/facts"
 	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/decode"
 	"github.com/etw/etw/internal/stacks"
 )
@@ -161,6 +162,9 @@ func (t *Timeline) addInstant(e *event.Event) {
 		return
 	}
 	m := t.newMark(e.Type.Provider, e.Type.Name)
+	if e.Type.Kind == schema.Classic { // whose names are such as Start and Load
+		m.name = m.category + "/" + m.name
+	}
 	values, rest, err := e.Decode()
 	m.fields = values
 	m.note("message", string(e.AppendMessage(nil)))
