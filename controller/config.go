@@ -41,6 +41,11 @@ type Config struct {
 	RotateEvery time.Duration
 	RealTime    bool // for consumer.Session
 
+	// The session sends its events, as logs, and its activities, as spans, to the OpenTelemetry
+	// collector at this http or https URL. It implies RealTime. What the queue has no room for is dropped.
+	OTLP      string
+	OTLPQueue int64 // 64 MB by default
+
 	// An event that matches one of these is recorded, and then stops or flushes the session.
 	StopOn, FlushOn []etw.Spec
 
@@ -88,6 +93,12 @@ type Stats struct {
 	BuffersWritten      uint64 `json:"buffers_written"`
 	BuffersLost         uint64 `json:"buffers_lost"`
 	RealTimeBuffersLost uint64 `json:"realtime_buffers_lost"`
+
+	// These count logs and spans together.
+	OTLP       string            `json:"otlp,omitempty"`
+	OTLPSent   uint64            `json:"otlp_sent,omitempty"`
+	OTLPQueued uint64            `json:"otlp_queued,omitempty"`
+	OTLPLost   map[string]uint64 `json:"otlp_lost,omitempty"` // by cause
 
 	StopReason string   `json:"stop_reason,omitempty"` // if it stopped itself
 	Warnings   []string `json:"warnings,omitempty"`

@@ -91,7 +91,7 @@ func newRoot() *cobra.Command {
 	group("Record:", recordCommand(), watchCommand())
 	group("Control:", startCommand(), updateCommand(), pauseCommand(), resumeCommand(), captureStateCommand(),
 		flushCommand(), stopCommand(), sessionsCommand(), autologgerCommand(), providersCommand())
-	group("Read:", infoCommand(), dumpCommand(), reportCommand(), exportCommand(), mergeCommand(), recoverCommand())
+	group("Read:", infoCommand(), dumpCommand(), reportCommand(), exportCommand(), sqlCommand(), mergeCommand(), recoverCommand())
 	group("Instrument:", manifestCommand())
 	group(".NET:", dotnetCommand())
 	root.AddCommand(&cobra.Command{

@@ -19,6 +19,7 @@ import (
 func dumpCommand() *cobra.Command {
 	var flags formatFlags
 	var reading readFlags
+	var forwarding forwardFlags
 	var sessions []string
 	cmd := &cobra.Command{
 		Use:   "dump [flags] FILE... | --session NAME",
@@ -27,10 +28,11 @@ func dumpCommand() *cobra.Command {
 		Example: `  etw dump trace.etl
   etw dump --schema app.man -p App::warning --from 2s --where 'Size > 4096' trace.etl
   etw dump --format json a.etl b.etl.zip
-  etw dump --session web`,
-		RunE: func(_ *cobra.Command, paths []string) error {
+  etw dump --session web
+  etw dump --otlp http://localhost:4318 trace.etl`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
 			format, err := flags.format()
-			if err != nil {
+			if err = cmp.Or(err, forwarding.check(cmd.Flags())); err != nil {
 				return err
 			}
 			sources := fileSources(paths)
@@ -48,12 +50,16 @@ func dumpCommand() *cobra.Command {
 			if len(sessions) > 0 {
 				defer onInterrupt(func() { _ = r.Close() })()
 			}
+			if forwarding.collector != nil {
+				return forwarding.forward(r)
+			}
 			return dump(r, format, flags.hides() && len(reading.Providers) == 0)
 		},
 	}
 	flags.add(cmd.Flags())
 	reading.add(cmd.Flags())
 	cmd.Flags().StringArrayVar(&sessions, "session", nil, "follow the real-time session `NAME`, or show what a buffering one holds")
+	forwarding.add(cmd.Flags())
 	return cmd
 }
 

@@ -5,5 +5,6 @@ import "slices"
 func exportFormats() []exportFormat {
 	return slices.Concat(
 		viewerFormats(),
+		fleetFormats(),
 	)
 }

@@ -62,6 +62,7 @@ func addSessionFlags(flags *pflag.FlagSet, c *controller.Config) {
 	flags.BoolVar(&c.Compress, "compress", false, "compress the file")
 	flags.StringVar(&c.Mode, "mode", "", "`MODE` is sequential (the default), circular, newfile, append or buffering")
 	flags.BoolVar(&c.RealTime, "realtime", false, "serve live consumers (etw dump --session)")
+	addCollectorFlags(flags, &c.OTLP, &c.OTLPQueue)
 	flags.Var(sizeFlag[int64]{&c.MaxSize}, "max-size", "the size at which the file stops, wraps or rotates")
 	flags.IntVar(&c.MaxFiles, "max-files", 0, "keep only the newest `N` files")
 	flags.DurationVar(&c.RotateEvery, "rotate-every", 0, "in mode newfile, start a new file this often")

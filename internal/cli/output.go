@@ -72,6 +72,9 @@ func outcome(s controller.Stats) string {
 	if s.EventsOverwritten > 0 {
 		text += fmt.Sprintf("; the oldest %d were overwritten", s.EventsOverwritten)
 	}
+	if s.OTLP != "" {
+		text += "; " + forwardedBy(s)
+	}
 	if s.File != "" {
 		text = s.File + ": " + text
 	}

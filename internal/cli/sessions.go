@@ -100,6 +100,9 @@ func printSession(s controller.Stats) error {
 	if s.RealTime {
 		t.row("Live", fmt.Sprintf("%s; %d buffers lost", plural(s.Consumers, "consumer"), s.RealTimeBuffersLost))
 	}
+	if s.OTLP != "" {
+		t.row("Forwarded", forwardedBy(s))
+	}
 	for _, warning := range slices.Concat(s.Warnings, s.Unmatched) {
 		t.row("Warning", warning)
 	}

@@ -61,6 +61,8 @@ func destination(s controller.Stats) string {
 	switch {
 	case s.Mode == controller.Buffering:
 		return "recording to memory"
+	case s.File == "" && s.OTLP != "":
+		return "forwarding to " + s.OTLP
 	case s.File == "":
 		return "recording for live consumers"
 	}

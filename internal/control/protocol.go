@@ -42,6 +42,9 @@ type Config struct {
 	RotateEvery time.Duration
 	RealTime    bool
 
+	OTLP      string
+	OTLPQueue int64
+
 	StopOn, FlushOn []etw.Spec
 
 	Buffers    int
@@ -88,6 +91,11 @@ type Stats struct {
 	BuffersWritten      uint64
 	BuffersLost         uint64
 	RealTimeBuffersLost uint64
+
+	OTLP       string
+	OTLPSent   uint64
+	OTLPQueued uint64
+	OTLPLost   map[string]uint64
 
 	StopReason string
 	Warnings   []string

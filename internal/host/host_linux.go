@@ -43,6 +43,8 @@ type Host struct {
 	live     *sink.Live
 	recorder *recorder
 
+	forwarding atomic.Pointer[forwarding]
+
 	stages    stages
 	triggered atomic.Bool // to stop
 	findings  findings
@@ -100,6 +102,9 @@ func (h *Host) begin() error {
 		return err
 	}
 	h.serving.Go(h.serve)
+	if err := h.startForwarding(); err != nil {
+		return err
+	}
 	h.findings.silent(h.source.Apply(wanted, enablePatience))
 	return h.applyFeeds(wanted)
 }
@@ -258,6 +263,7 @@ func (h *Host) stop(reason string) {
 	}
 	if h.live != nil {
 		h.live.End()
+		h.awaitForwarding()
 	}
 	h.presence.Withdraw()
 	_ = h.listener.Close()
@@ -290,6 +296,7 @@ func (h *Host) stats() control.Stats {
 	}
 	if h.live != nil {
 		s.Consumers = h.live.Consumers()
+		h.addForwarding(&s)
 	}
 	return s
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/otlp"
 	"github.com/etw/etw/internal/ring"
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/sink"
@@ -41,6 +42,7 @@ type settings struct {
 	control.Config
 	namedFile bool // the user chose File
 	paused    bool
+	collector *otlp.Collector // or nil
 }
 
 func invalid(format string, args ...any) error {
@@ -52,6 +54,7 @@ func settle(config control.Config) (s settings, err error) {
 	if s.Name == "" {
 		s.Name = fmt.Sprintf("etw-%d-%04x", os.Getpid(), rand.N(1<<16))
 	}
+	s.RealTime = s.RealTime || s.OTLP != ""
 	if s.Mode == "" && s.RealTime && !s.namedFile {
 		s.Mode = control.RealTime
 	}
@@ -59,7 +62,7 @@ func settle(config control.Config) (s settings, err error) {
 	if s.File, err = filepath.Abs(cmp.Or(s.File, defaultFile)); err != nil {
 		return s, err
 	}
-	for _, check := range []func() error{s.settleKernel, s.checkName, s.checkMode, s.settleSizes} {
+	for _, check := range []func() error{s.settleKernel, s.settleForwarding, s.checkName, s.checkMode, s.settleSizes} {
 		if err := check(); err != nil {
 			return s, err
 		}

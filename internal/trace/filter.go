@@ -39,10 +39,16 @@ type Selection struct {
 	Where     string
 }
 
+// TakesAll reports whether the selection is the zero value.
+func (s Selection) TakesAll() bool {
+	return len(s.Providers) == 0 && s.Where == "" && s.From == (Bound{}) && s.To == (Bound{})
+}
+
 // A Filter applies a selection to events in time order.
 type Filter struct {
 	From, To  int64            // Unix nanoseconds
 	Processes *event.Processes // if they are needed
+	Terms     string           // the rest of the selection, to tell it from others
 
 	where  *where.Filter
 	rules  []rule
@@ -67,10 +73,10 @@ func (selectionError) Is(target error) bool { return target == ErrSelection }
 
 // compile returns nil for a selection that takes everything.
 func (s Selection) compile() (f *Filter, err error) {
-	if len(s.Providers) == 0 && s.Where == "" && s.From == (Bound{}) && s.To == (Bound{}) {
+	if s.TakesAll() {
 		return nil, nil
 	}
-	f = &Filter{}
+	f = &Filter{Terms: fmt.Sprintf("%q %q", s.Where, s.Providers)}
 	condition := func(source string) (filter *where.Filter) {
 		if source != "" && err == nil {
 			filter, err = where.Compile(source)

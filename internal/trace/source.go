@@ -54,6 +54,13 @@ func Session(name string) Source {
 			defer stream.Close()
 			return openStream(name, stream, spoolInMemory, false)
 		}
+		return Live(name, stream)()
+	}
+}
+
+// Live is the stream that a session serves.
+func Live(name string, stream io.ReadCloser) Source {
+	return func() ([]*Input, error) {
 		s, err := etlread.OpenStream(stream)
 		if err != nil {
 			_ = stream.Close()

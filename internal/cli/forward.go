@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/otlp"
+	"github.com/etw/etw/internal/trace"
+)
+
+func addCollectorFlags(flags *pflag.FlagSet, address *string, queue *int64) {
+	flags.StringVar(address, "otlp", "", "send events and activities to the OpenTelemetry collector at `URL`, over HTTP")
+	flags.Var(sizeFlag[int64]{queue}, "otlp-queue", "of what may wait for the collector (default 64MB)")
+}
+
+// forwardFlags are dump's.
+type forwardFlags struct {
+	address string
+	otlp.Options
+	collector *otlp.Collector // once checked, if there is one
+}
+
+func (f *forwardFlags) add(flags *pflag.FlagSet) {
+	addCollectorFlags(flags, &f.address, &f.QueueSize)
+	flags.DurationVar(&f.Patience, "otlp-timeout", 0, "give up on the collector after this long (default 1m, or 10s after a session ends)")
+}
+
+func (f *forwardFlags) check(flags *pflag.FlagSet) (err error) {
+	switch {
+	case !flags.Changed("otlp") && (f.QueueSize != 0 || f.Patience != 0):
+		return usageError("--otlp-queue and --otlp-timeout need --otlp URL")
+	case !flags.Changed("otlp"):
+		return nil
+	case slices.ContainsFunc([]string{"format", "int64", "all"}, flags.Changed):
+		return usageError("with --otlp nothing is printed, so --format, --int64 and --all do not apply")
+	case f.Patience < 0:
+		return usageError("--otlp-timeout cannot be negative")
+	}
+	if f.collector, err = otlp.NewCollector(f.address); err != nil {
+		return usageError("%v", err)
+	}
+	return nil
+}
+
+func (f *forwardFlags) forward(r *trace.Reader) error {
+	shown := warner{}
+	f.Warn = func(err error) {
+		const most = 20
+		if len(shown) < most {
+			shown.show(err.Error())
+		}
+	}
+	to := otlp.NewForwarder(r, f.collector, f.Options)
+	damage, stopped := readAll(r, true, to.Add)
+	err := to.Finish()
+	warnOfLoss(r)
+	totals := to.Totals()
+	if say("%s", forwarded(f.collector.String(), totals)); stopped != nil {
+		err = fmt.Errorf("%w; the rest of the trace was not read", stopped)
+	} else if err == nil && len(totals.Lost) > 0 {
+		err = exit{status: statusFailed}
+	}
+	return cmp.Or(err, reportDamage(damage))
+}
+
+func warnOfLoss(r *trace.Reader) {
+	if lost, byCause := totalLoss(r); lost > 0 {
+		warn("the trace lost %s%s", plural(lost, "event"), causes(byCause))
+	}
+}
+
+func forwarded(address string, t otlp.Totals) string {
+	text := fmt.Sprintf("%d logs and spans sent to %s", t.Sent, address)
+	if t.Queued > 0 {
+		text += fmt.Sprintf(", %d queued", t.Queued)
+	}
+	var lost uint64
+	for _, count := range t.Lost {
+		lost += count
+	}
+	return fmt.Sprintf("%s, %d lost%s", text, lost, causes(t.Lost))
+}
+
+func forwardedBy(s controller.Stats) string {
+	return forwarded(s.OTLP, otlp.Totals{Sent: s.OTLPSent, Queued: s.OTLPQueued, Lost: s.OTLPLost})
+}

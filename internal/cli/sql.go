@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etw/etw/internal/dataset"
+	"github.com/etw/etw/internal/query"
+)
+
+type sqlJob struct {
+	script  string
+	output  query.Output
+	reading readFlags
+}
+
+func sqlCommand() *cobra.Command {
+	job := sqlJob{output: query.Output{To: os.Stdout}}
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "sql [-q QUERY] [flags] FILE|DATASET...",
+		Short: "Query traces and datasets with SQL",
+		Long: `Query traces and Parquet datasets with DuckDB's SQL. Without -q there is a prompt, or the
+statements come from standard input. The tables are events, stacks, processes, activities and
+traces, and "PROVIDER/EVENT" for each type of event, or just EVENT if no other has that name.
+` + readHelp,
+		Example: `  etw sql -q 'SELECT provider, event, count(*) FROM events GROUP BY ALL' trace.etl
+  etw sql -q 'SELECT Item, sum(Cents) FROM OrderPlaced GROUP BY Item' --format csv shop.etl
+  etw sql fleet/`,
+		Args: needs(1, -1, "a file or a dataset"),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if asJSON {
+				job.output.Format = "json"
+			}
+			switch given := cmd.Flags().Changed("query"); {
+			case !slices.Contains(query.Formats, job.output.Format):
+				return usageError("--format is table, csv or json, not %q", job.output.Format)
+			case given && job.script == "":
+				return usageError("the query is empty")
+			case !given && slices.Contains(paths, "-"):
+				return usageError("with a trace on standard input, the query needs -q")
+			case !query.Linked():
+				return runCompanion(os.Args[1:])
+			}
+			return job.run(paths)
+		},
+	}
+	cmd.Flags().StringVarP(&job.script, "query", "q", "", "run `QUERY`, or several with semicolons between")
+	cmd.Flags().StringVar(&job.output.Format, "format", "table", "`FORMAT` is table, csv or json")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json: one object a line")
+	job.reading.add(cmd.Flags())
+	return cmd
+}
+
+const companion = "etw-sql"
+
+// runCompanion takes etw's own arguments.
+func runCompanion(args []string) error {
+	self, _ := os.Executable() // PATH may still have it
+	path, err := exec.LookPath(filepath.Join(filepath.Dir(self), companion))
+	if err != nil {
+		path, err = exec.LookPath(companion)
+	}
+	if err != nil {
+		return errors.New(`sql needs the program etw-sql, which holds DuckDB, beside etw or in PATH.
+Install it from a clone of etw, with C and C++ compilers at hand:
+
+  CGO_ENABLED=1 go install ./cmd/etw-sql`)
+	}
+	at := slices.Index(args, "sql")
+	args = slices.Concat([]string{path}, args[:max(at, 0)], args[at+1:])
+	_ = syscall.Exec(path, args, os.Environ()) // it returns on Windows, or for a reason that Run will give
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	child := &exec.Cmd{Path: path, Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if err := child.Run(); child.ProcessState == nil {
+		return err
+	}
+	return exit{status: statusOf(child.ProcessState)}
+}
+
+func (j *sqlJob) run(paths []string) error {
+	interactive := j.script == "" && isTerminal(os.Stdin)
+	if j.script == "" && !interactive {
+		script, err := io.ReadAll(os.Stdin)
+		if err != nil {
+			return err
+		}
+		j.script = string(script)
+	}
+	// No signal may end the process before it has removed its scratch folder.
+	signal.Ignore(syscall.SIGPIPE)
+	session, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	defer cancel()
+	ctx, cancel := signal.NotifyContext(session, os.Interrupt)
+	defer cancel()
+	scratch, err := os.MkdirTemp("", "etw-sql-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	datasets, damage, err := j.load(ctx, paths, scratch)
+	var db *query.Database
+	if err == nil {
+		db, err = query.Open(ctx, datasets, scratch)
+	}
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if interactive {
+		damaged := reportDamage(damage)
+		return cmp.Or(db.Prompt(session, &j.output), damaged)
+	}
+	if err = unlessClosedPipe(db.Run(ctx, j.script, &j.output)); ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	return cmp.Or(err, reportDamage(damage))
+}
+
+// load makes a dataset of the paths that are traces.
+func (j *sqlJob) load(ctx context.Context, paths []string, scratch string) (datasets []string, damage []error, err error) {
+	var files []string
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			files = append(files, path)
+		} else if path, _ = filepath.Abs(path); !slices.Contains(datasets, path) {
+			datasets = append(datasets, path)
+		}
+	}
+	if len(datasets) > 0 && !j.reading.TakesAll() {
+		return nil, nil, usageError("-p, --from, --to and --where choose among a trace's events; with a dataset, use the query's WHERE")
+	} else if len(files) == 0 {
+		return datasets, nil, nil
+	}
+	r, err := j.reading.open(fileSources(files))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer r.Close()
+	defer context.AfterFunc(ctx, func() { _ = r.Close() })()
+	to, err := dataset.NewExporter(r, dataset.Options{Dir: scratch, Scratch: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range to.Present {
+		warn("%s is the same as another file, and counts once", name)
+	}
+	if damage, err = readAll(r, true, to.Add); err == nil {
+		err = to.Finish()
+	}
+	warnOfLoss(r)
+	return append(datasets, scratch), damage, err
+}

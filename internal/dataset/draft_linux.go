@@ -1,0 +1,26 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const descriptors = "/proc/self/fd"
+
+func createUnnamed(dir string) (*os.File, error) {
+	if _, err := os.Stat(descriptors); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE, 0o666)
+}
+
+func link(file *os.File, path string) error {
+	err := unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("%s/%d", descriptors, file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return &os.PathError{Op: "link", Path: path, Err: err}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package dataset
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/trace"
+)
+
+// Options say where traces go.
+type Options struct {
+	Dir     string
+	Host    string // by default the name in the trace, or else this machine's
+	Scratch bool   // the dataset need not outlast a power cut
+}
+
+// An Exporter adds each input of a reader to a dataset. Nothing of them shows before Finish.
+type Exporter struct {
+	Present []string // the inputs that the dataset has already
+
+	reader  *trace.Reader
+	parts   []*part
+	byInput map[*trace.Input]*part
+	input   *trace.Input
+	part    *part // the input's, or nil
+}
+
+// NewExporter creates the dataset if need be.
+func NewExporter(r *trace.Reader, options Options) (*Exporter, error) {
+	if err := prepare(options.Dir); err != nil {
+		return nil, err
+	}
+	x, seen := &Exporter{reader: r, byInput: map[*trace.Input]*part{}}, map[string]bool{}
+	memory := max((8<<20)/len(r.Inputs), 256<<10)
+	for _, in := range r.Inputs {
+		id, err := identify(in, r.Filter)
+		if err != nil {
+			return nil, err
+		}
+		if p := newPart(in, id, &options, memory); seen[id] || p.isPresent() {
+			x.Present = append(x.Present, in.Name)
+		} else {
+			seen[id], x.byInput[in], x.parts = true, p, append(x.parts, p)
+		}
+	}
+	return x, nil
+}
+
+// identify makes another selection from a file another trace, so that one can be added in pieces.
+func identify(in *trace.Input, filter *trace.Filter) (string, error) {
+	identity, err := in.Fingerprint()
+	if filter != nil {
+		identity = fmt.Appendf(identity, "%d %d %s", filter.From, filter.To, filter.Terms)
+	}
+	sum := sha256.Sum256(identity)
+	return fmt.Sprintf("%x", sum[:12]), err
+}
+
+// isPresent looks under every host unless one was named, as a file may be exported anywhere.
+func (p *part) isPresent() bool {
+	hosts, marker := []string{p.options.Host}, &p.tables[traces]
+	if p.options.Host == "" {
+		folders, _ := os.ReadDir(filepath.Join(p.options.Dir, marker.table.Name)) // a new dataset has none
+		for _, folder := range folders {
+			hosts = append(hosts, strings.TrimPrefix(folder.Name(), "host="))
+		}
+	}
+	for _, host := range hosts {
+		if _, err := os.Stat(marker.path(host, dateOf(p.input.Start()), 0)); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Add takes the event that the reader has just given.
+func (x *Exporter) Add(e *event.Event) error {
+	if x.input == nil || len(x.reader.Inputs) > 1 && x.input != x.reader.Current() {
+		x.input = x.reader.Current()
+		x.part = x.byInput[x.input]
+	}
+	if x.part == nil {
+		return nil
+	}
+	if x.part.add(e); x.part.err != nil {
+		x.discard()
+	}
+	return x.part.err
+}
+
+// Finish adds nothing if the reading was broken off, or a later export would take the part for the whole.
+func (x *Exporter) Finish() error {
+	defer x.discard()
+	if len(x.parts) > 0 && x.reader.Closed() {
+		return errors.New("interrupted: nothing was added to the dataset")
+	}
+	machine, _ := os.Hostname()
+	for _, p := range x.parts {
+		if err := p.finish(HostName(cmp.Or(p.options.Host, p.computer, machine, "unknown"))); err != nil {
+			return err
+		}
+		p.discard()
+	}
+	return nil
+}
+
+func (x *Exporter) discard() {
+	for _, p := range x.parts {
+		p.discard()
+	}
+}

@@ -1,0 +1,191 @@
+// Package parquet writes flat Parquet files with parquet-go's encoders. That library's own
+// writer looks up every value of every row, where events share most of theirs by type.
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"unicode/utf8"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// A Kind is a column's type.
+type Kind uint8
+
+// The kinds.
+const (
+	Int Kind = iota
+	Bool
+	Time // Unix microseconds, with no zone
+	Text
+	Bytes
+)
+
+// A Column is null in the rows that do not set it, unless it is shared.
+type Column struct {
+	Name   string
+	Kind   Kind
+	Shared bool // among the rows of one key; not for Bool
+}
+
+const (
+	magic = "PAR1"
+
+	// A page is encoded while its values are still in the processor's cache.
+	pageRows  = 4096
+	pageBytes = 512 << 10
+	groupRows = 64 * pageRows
+	groupKeys = 1 << 14
+)
+
+// A Writer takes a row's values, each column's at most once, and then EndRow.
+type Writer struct {
+	out        io.Writer
+	groupBytes int
+	columns    []column
+	footer     format.FileMetaData
+	offset     int64
+	err        error
+
+	known   map[any]int32
+	lastKey any
+	key     int32
+
+	keys    []int32 // of the page's rows
+	rows    int     // in the page
+	pending int     // bytes of text in the page
+	grouped int     // rows in the group's earlier pages
+	encoder
+}
+
+// NewWriter keeps about groupBytes in memory.
+func NewWriter(out io.Writer, columns []Column, groupBytes int, metadata map[string]string) *Writer {
+	w := &Writer{out: out, groupBytes: groupBytes, known: map[any]int32{}, footer: newFooter(columns, metadata)}
+	for _, c := range columns {
+		w.columns = append(w.columns, column{Column: c})
+	}
+	w.write([]byte(magic))
+	return w
+}
+
+// Share gives the row a key, which every row needs if a column is shared. If it returns
+// false, each shared column must be set; otherwise none may be.
+func (w *Writer) Share(key any) (known bool) {
+	if known = key == w.lastKey; !known {
+		if w.key, known = w.known[key]; !known {
+			w.key = int32(len(w.known))
+			w.known[key] = w.key
+		}
+		w.lastKey = key
+	}
+	w.keys = append(w.keys, w.key)
+	return known
+}
+
+// SetInt sets a column of Int, Time or Bool.
+func (w *Writer) SetInt(index int, value int64) {
+	c := &w.columns[index]
+	c.mark(w.rows)
+	c.numbers = append(c.numbers, value)
+}
+
+// SetText sets a column of Text.
+func (w *Writer) SetText(index int, text string) { w.EndText(index, append(w.Begin(index), text...)) }
+
+// EndText is End, but replaces what is not UTF-8, which readers refuse.
+func (w *Writer) EndText(index int, buffer []byte) {
+	if start := len(w.columns[index].bytes) + 4; !utf8.Valid(buffer[start:]) {
+		buffer = append(buffer[:start], bytes.ToValidUTF8(buffer[start:], []byte("\ufffd"))...)
+	}
+	w.End(index, buffer)
+}
+
+// Begin returns a buffer to append a Text or Bytes to, and to give to End.
+func (w *Writer) Begin(index int) []byte { return append(w.columns[index].bytes, 0, 0, 0, 0) }
+
+// End sets the column to what was appended.
+func (w *Writer) End(index int, buffer []byte) {
+	c := &w.columns[index]
+	c.mark(w.rows)
+	size := len(buffer) - len(c.bytes)
+	binary.LittleEndian.PutUint32(buffer[len(c.bytes):], uint32(size-4))
+	c.bytes, w.pending = buffer, w.pending+size
+}
+
+// EndRow returns the first error that writing has met.
+func (w *Writer) EndRow() error {
+	if w.rows++; w.rows == pageRows || w.pending >= pageBytes {
+		if held := w.endPage(); held >= w.groupBytes || w.grouped >= groupRows || len(w.known) >= groupKeys {
+			w.endGroup()
+		}
+	}
+	return w.err
+}
+
+// Close completes the file, and leaves its io.Writer open.
+func (w *Writer) Close() error {
+	if w.rows > 0 {
+		w.endPage()
+	}
+	if w.grouped > 0 {
+		w.endGroup()
+	}
+	footer := marshal(&w.footer)
+	w.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+	return w.err
+}
+
+func (w *Writer) endPage() (held int) {
+	var keys pages // the same for every shared column
+	if len(w.keys) > 0 {
+		w.appendKeys(&keys, w.keys)
+	}
+	for i := range w.columns {
+		c := &w.columns[i]
+		if c.Shared {
+			c.data, c.plainSize = append(c.data, keys.data...), c.plainSize+keys.plainSize
+		} else {
+			w.appendValues(c, w.rows)
+		}
+		held += len(c.data) + len(c.bytes)
+	}
+	w.grouped, w.rows, w.pending, w.keys = w.grouped+w.rows, 0, 0, w.keys[:0]
+	return held
+}
+
+func (w *Writer) endGroup() {
+	group := format.RowGroup{NumRows: int64(w.grouped), FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	for i := range w.columns {
+		c := &w.columns[i]
+		chunk := c.describe(w.grouped)
+		if c.Shared {
+			dictionary := w.dictionary(c, len(w.known))
+			chunk.DictionaryPageOffset = w.offset
+			chunk.TotalCompressedSize += int64(len(dictionary.data))
+			chunk.TotalUncompressedSize += int64(dictionary.plainSize)
+			w.write(dictionary.data)
+		}
+		chunk.DataPageOffset = w.offset
+		w.write(c.data)
+		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: chunk})
+		group.TotalByteSize += chunk.TotalUncompressedSize
+		*c = column{Column: c.Column, numbers: c.numbers[:0], bytes: c.bytes[:0], levels: c.levels[:0], pages: pages{data: c.data[:0]}}
+	}
+	w.footer.RowGroups, w.footer.NumRows = append(w.footer.RowGroups, group), w.footer.NumRows+group.NumRows
+	clear(w.known)
+	w.grouped, w.lastKey = 0, nil
+}
+
+func (w *Writer) write(data []byte) {
+	if w.offset += int64(len(data)); w.err == nil {
+		_, w.err = w.out.Write(data)
+	}
+}
+
+func marshal(value any) []byte {
+	data, _ := thrift.Marshal(new(thrift.CompactProtocol), value) // it fails only for other types
+	return data
+}

@@ -1,0 +1,174 @@
+package otlp
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/etw/etw/internal/analysis/facts"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/trace"
+)
+
+// A signal is a kind of record.
+type signal uint8
+
+const (
+	logs signal = iota
+	spans
+	signals
+)
+
+// A request is the body of an Export call.
+type request struct {
+	signal  signal
+	body    []byte
+	records uint64
+}
+
+// The size at which a batch goes.
+const (
+	batchRecords = 2048
+	batchBytes   = 1 << 20
+)
+
+// A batcher makes requests of a reader's events.
+type batcher struct {
+	reader   *trace.Reader
+	resource map[string]string // what the user adds
+	machine  string
+	emit     func(request)
+
+	inputs  map[*trace.Input]*origin
+	types   map[*event.Type]message
+	batches [signals]batch
+}
+
+// An origin is the state of one input.
+type origin struct {
+	facts *facts.Source
+	ids   *identities
+	host  string
+}
+
+type batch struct {
+	groups  map[groupKey]*message
+	order   []groupKey
+	records uint64
+	size    int
+}
+
+// A group has one resource and one scope.
+type groupKey struct {
+	*origin
+	pid      int
+	provider string
+}
+
+func newBatcher(r *trace.Reader, resource map[string]string, emit func(request)) *batcher {
+	machine, _ := os.Hostname() // it can be left out
+	return &batcher{reader: r, resource: resource, machine: machine, emit: emit, inputs: map[*trace.Input]*origin{}, types: map[*event.Type]message{}}
+}
+
+func (b *batcher) originOf(in *trace.Input) *origin {
+	o := b.inputs[in]
+	if o == nil {
+		o = &origin{facts: facts.NewSource(), ids: newIdentities(fmt.Sprint(in.Start(), in.Header.StartStamp, in.Header.PID))}
+		if b.inputs[in] = o; in.Header.IsOurs() {
+			o.host = b.machine
+		}
+		o.facts.SpanStarts.Subscribe(o.ids.start)
+		o.facts.Spans.Subscribe(func(s *facts.Span) {
+			b.put(spans, groupKey{o, s.PID, s.Provider}, func(m *message) { m.span(s, o.ids.stop(s)) })
+		})
+	}
+	return o
+}
+
+// add takes the event that the reader has just given.
+func (b *batcher) add(e *event.Event) {
+	const mostTypes = 1 << 12
+	o := b.originOf(b.reader.Current())
+	if o.facts.Add(e); b.reader.IsSupport(e) {
+		return
+	}
+	shared := b.types[e.Type]
+	if shared == nil {
+		if shared.logType(e.Type); len(b.types) == mostTypes {
+			clear(b.types)
+		}
+		b.types[e.Type] = shared
+	}
+	b.put(logs, groupKey{o, o.facts.Processes.Of(e), e.Type.Provider}, func(m *message) {
+		*m = append(*m, shared...)
+		m.log(e, o.ids.ofEvent(e.Record.Activity))
+	})
+}
+
+func (b *batcher) put(s signal, key groupKey, write func(*message)) {
+	to := &b.batches[s]
+	group := to.groups[key]
+	if group == nil {
+		if group = new(message); to.groups == nil {
+			to.groups = map[groupKey]*message{}
+		}
+		to.groups[key], to.order, to.size = group, append(to.order, key), to.size+len(key.provider)
+	}
+	start := group.begin(scopeItems)
+	write(group)
+	group.end(start)
+	if to.records, to.size = to.records+1, to.size+len(*group)-start; to.records >= batchRecords || to.size >= batchBytes {
+		b.send(s)
+	}
+}
+
+func (b *batcher) send(s signal) {
+	from := &b.batches[s]
+	if from.records == 0 {
+		return
+	}
+	m := make(message, 0, from.size+2*int(from.records)+200*len(from.order))
+	for _, key := range from.order {
+		resource := m.begin(requestResources)
+		b.describe(&m, key)
+		scopes := m.begin(resourceScopes)
+		scope := m.begin(scopeItself)
+		m.text(scopeName, key.provider)
+		m.end(scope)
+		m = append(m, *from.groups[key]...)
+		m.end(scopes)
+		m.end(resource)
+	}
+	b.emit(request{s, m, from.records})
+	*from = batch{}
+}
+
+func (b *batcher) describe(m *message, key groupKey) {
+	defer m.end(m.begin(resourceItself))
+	program := key.facts.Processes.Name(key.pid)
+	all := map[string]string{"service.name": cmp.Or(program, key.provider), "host.name": key.host, "process.executable.name": program}
+	maps.Copy(all, b.resource)
+	a := attributes{m, resourceAttributes}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		a.addText(name, all[name])
+	}
+	if _, given := all["process.pid"]; !given {
+		a.addID("process.pid", key.pid)
+	}
+}
+
+func (b *batcher) flush() {
+	for s := range signals {
+		b.send(s)
+	}
+}
+
+// finish also sends the activities that never stopped.
+func (b *batcher) finish() {
+	for _, in := range b.reader.Inputs {
+		b.originOf(in).facts.Finish()
+	}
+	b.flush()
+}

@@ -1,0 +1,116 @@
+package otlp
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/etw/etw"
+	"github.com/etw/etw/internal/analysis/facts"
+	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/wintype"
+)
+
+// severities are by level. "Always" is information.
+var severities = [...]uint64{9, etw.LevelCritical: 21, etw.LevelError: 17, etw.LevelWarning: 13, etw.LevelInfo: 9, etw.LevelVerbose: 5}
+
+func (m *message) id(field byte, id []byte) {
+	for _, b := range id {
+		if b != 0 {
+			m.bytes(field, id)
+			return
+		}
+	}
+}
+
+// time has 0, which means unknown, for what is before 1970.
+func (m *message) time(field byte, unixNano int64) { m.fixed(field, uint64(max(unixNano, 0))) }
+
+// logType writes what all logs of a type share.
+func (m *message) logType(t *event.Type) {
+	d, a := t.Descriptor, attributes{m, logAttributes}
+	m.varint(logSeverity, severities[min(d.Level, etw.LevelVerbose)])
+	m.text(logSeverityText, d.Level.String())
+	m.text(logEventName, t.Name)
+	a.addInt("etw.id", int64(d.ID))
+	a.addInt("etw.version", int64(d.Version))
+	a.addInt("etw.opcode", int64(d.Opcode))
+	a.addInt("etw.task", int64(d.Task))
+	a.addText("etw.keywords", d.Keywords.String())
+	a.addText("etw.channel", t.Channel)
+}
+
+// log writes what logType does not, with the attributes first so that all of those are together.
+func (m *message) log(e *event.Event, within identity) {
+	a := attributes{m, logAttributes}
+	a.addID(threadKey, e.TID())
+	a.addID("etw.cpu", e.CPU)
+	a.addText("etw.sid", string(wintype.AppendSID(nil, e.Record.SID)))
+	a.addGUID("etw.activity_id", e.Record.Activity)
+	a.addGUID("etw.related_activity_id", e.Related())
+	values, rest, err := e.Decode()
+	for field := range decode.Each(values) {
+		a.addField("", field)
+	}
+	if len(rest) > 0 {
+		a.add("etw.payload", func() { m.bytes(valueBytes, rest) })
+	}
+	if err != nil {
+		a.addText("etw.error", err.Error())
+	}
+	if frames, _ := e.Stack(); len(frames) > 0 {
+		a.addText(stackKey, stackText(frames))
+	}
+	body := m.begin(logBody)
+	m.text(valueString, cmp.Or(string(e.AppendMessage(nil)), e.Type.Name))
+	m.end(body)
+	m.time(logTime, e.Time)
+	m.time(logObserved, e.Time)
+	m.id(logTrace, within.trace[:])
+	m.id(logSpan, within.span[:])
+}
+
+func stackText(frames []event.Frame) string {
+	var text strings.Builder
+	for i := range frames {
+		if text.WriteString(facts.FrameName(&frames[i])); frames[i].File != "" {
+			fmt.Fprintf(&text, " (%s:%d)", frames[i].File, frames[i].Line)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+func (m *message) span(s *facts.Span, i identity) {
+	const internal, failed = 1, 2
+	m.id(spanTrace, i.trace[:])
+	m.id(spanID, i.span[:])
+	m.id(spanParent, i.parent[:])
+	m.text(spanName, s.Name)
+	m.varint(spanKind, internal)
+	m.time(spanStart, s.Start)
+	m.time(spanEnd, s.Stop)
+	a := attributes{m, spanAttributes}
+	a.addID(threadKey, s.TID)
+	a.addGUID("etw.activity_id", s.ID)
+	if s.Open {
+		a.add("etw.unfinished", func() { m.varint(valueBool, 1) })
+	}
+	began := map[string]bool{}
+	for field := range decode.Each(s.Began.Values()) {
+		began[field[0].Field.Name] = true
+		a.addField("", field)
+	}
+	for field := range decode.Each(s.Ended.Values()) {
+		if began[field[0].Field.Name] {
+			a.addField("etw.stop.", field)
+		} else {
+			a.addField("", field)
+		}
+	}
+	if t := s.Ended.Type; t != nil && (t.Descriptor.Level == etw.LevelCritical || t.Descriptor.Level == etw.LevelError) {
+		defer m.end(m.begin(spanStatus))
+		m.varint(statusCode, failed)
+	}
+}
