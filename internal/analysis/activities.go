@@ -47,6 +47,7 @@ const (
 	Running = "running"
 	Waiting = "waiting"
 	InIO    = "io"
+	Parked  = "parked" // its goroutine was
 )
 
 // mostOnThread bounds the work for each sample where many spans are open on one thread.
@@ -154,11 +155,12 @@ type SlowActivity struct {
 	ID       etw.GUID      `json:"id,omitzero"`
 	Start    time.Duration `json:"start_ns"` // into the trace
 	Duration time.Duration `json:"duration_ns"`
-	Fields   Fields        `json:"fields,omitempty"` // of its start
-	Result   Fields        `json:"stop_fields,omitempty"`
+	Fields   []Field       `json:"fields,omitempty"` // of its start
+	Result   []Field       `json:"stop_fields,omitempty"`
 	Split    *facts.Times  `json:"split,omitempty"`
 	Sampled  bool          `json:"sampled,omitempty"` // the split is from .NET's samples
 	GCPause  time.Duration `json:"gc_pause_ns,omitempty"`
+	Gap      facts.Gap     `json:"gap,omitzero"` // if it is a fifth or more, and less than the whole
 	Children []*Part       `json:"children,omitempty"`
 	Causes   []*Cause      `json:"causes,omitempty"`
 }
@@ -198,6 +200,9 @@ func (a *Activities) describe(d *doings, origin int64) *SlowActivity {
 		Start: time.Duration(d.Start - origin), Duration: d.length(), Fields: fieldsOf(d.Began), Result: fieldsOf(d.Ended), GCPause: min(d.paused, d.length()),
 		Children: ranked(d.children.values, func(p *Part) time.Duration { return p.Time }),
 	}
+	if d.Gap.After+d.Gap.Before != "" && d.Gap.Length >= s.Duration/5 {
+		s.Gap = d.Gap
+	}
 	if d.switched.Total() > 0 {
 		s.Split = &d.switched
 	} else if d.sampled.Total() > 0 {
@@ -211,6 +216,9 @@ func (a *Activities) describe(d *doings, origin int64) *SlowActivity {
 	var causes group[[2]string, Cause]
 	for at, spent := range d.places.all {
 		site := siteOf(at.stack)
+		if at.state == Waiting && site.InGoScheduler() {
+			at, site = place{state: Parked}, Site{}
+		}
 		if at.sampled && byKernel[at.state == Running] || site.Library && s.Moved { // the thread had gone on to other things
 			continue
 		}

@@ -111,7 +111,9 @@ func (a *IO) Report() *IOReport {
 			c.merge(t)
 		case facts.Disk:
 			disk := fmt.Sprint("disk ", key.disk)
-			if model := a.source.DiskName(key.disk); model != "" {
+			if model := a.source.DiskName(key.disk); model != "" && key.disk >= 1<<20 { // Linux's device numbers say nothing
+				disk = model
+			} else if model != "" {
 				disk += " (" + model + ")"
 			}
 			if disks.of(ioKey{name: disk}).merge(t); name != "" {

@@ -55,7 +55,7 @@ func Gather(s *facts.Source, kinds []string, o Options) func() *Report {
 const (
 	recordSamples = "-p Microsoft-DotNETCore-SampleProfiler"
 	recordRuntime = "-p Microsoft-Windows-DotNETRuntime:"
-	recordWaits   = "-k CSWITCH+DISPATCHER --stackwalk CSwitch+ReadyThread"
+	recordWaits   = "-k PROC_THREAD+CSWITCH+DISPATCHER --stackwalk CSwitch+ReadyThread"
 )
 
 func subscribe(s *facts.Source, kind string, o Options) func(*Report) {
@@ -75,7 +75,7 @@ func subscribe(s *facts.Source, kind string, o Options) func(*Report) {
 		return func(r *Report) {
 			r.CPU = a.Report(o.Wall, o.Tree)
 			needs(r, r.CPU.Samples == 0 && o.Wall, ".NET samples", recordSamples)
-			needs(r, r.CPU.Samples == 0 && !o.Wall, "CPU samples", "-k PROFILE", recordSamples)
+			needs(r, r.CPU.Samples == 0 && !o.Wall, "CPU samples", "-k PROC_THREAD+LOADER+PROFILE", recordSamples)
 		}
 	case "wait":
 		a := NewWaits(s)
@@ -91,7 +91,7 @@ func subscribe(s *facts.Source, kind string, o Options) func(*Report) {
 		a := NewIO(s)
 		return func(r *Report) {
 			r.IO = a.Report()
-			needs(r, len(r.IO.Files)+len(r.IO.Disks)+len(r.IO.Connections) == 0, "I/O", "-k FILE_IO+DISK_IO+NETWORKTRACE")
+			needs(r, len(r.IO.Files)+len(r.IO.Disks)+len(r.IO.Connections) == 0, "I/O", "-k PROC_THREAD+FILE_IO+DISK_IO+NETWORKTRACE")
 			lacks(r, !slices.ContainsFunc(r.IO.Files, func(t *Traffic) bool { return t.Latency.Count > 0 }), "timed file requests", "-k FILE_IO")
 			lacks(r, len(r.IO.Disks) == 0, "disk requests", "-k DISK_IO")
 			lacks(r, len(r.IO.Connections) == 0, "network traffic", "-k NETWORKTRACE")
@@ -121,7 +121,7 @@ func subscribe(s *facts.Source, kind string, o Options) func(*Report) {
 			needs(r, len(r.Activities.Activities) == 0, "start and stop events", "-p PROVIDER")
 			slowest := r.Activities.Slowest
 			lacks(r, len(slowest) > 0 && !slices.ContainsFunc(slowest, func(s *SlowActivity) bool { return s.Split != nil }), "account of what their threads did",
-				"-k PROFILE+CSWITCH+DISPATCHER+FILE_IO --stackwalk Profile+CSwitch+ReadyThread", recordSamples)
+				"-k SysProf+CSWITCH+DISPATCHER+FILE_IO --stackwalk Profile+CSwitch+ReadyThread", recordSamples)
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 type Site struct {
 	// Function is the innermost of the program's own, or if Library the innermost outside the kernel.
 	Function string   `json:"function"`
-	Call     string   `json:"call,omitempty"` // what Function had called
-	Callers  []string `json:"callers,omitempty"`
+	Call     string   `json:"call,omitempty"`    // what Function had called
+	Callers  []string `json:"callers,omitempty"` // unless Library, only the program's own
 	Library  bool     `json:"library,omitempty"` // no frame is of the program's own code
 	Stack    []string `json:"stack,omitempty"`   // innermost first; one of those that share the site
 }
@@ -21,6 +21,12 @@ type Site struct {
 // key is the same for stacks that differ only inside the call.
 func (s *Site) key() string {
 	return s.Call + "\x00" + s.Function + "\x00" + strings.Join(s.Callers, "\x00")
+}
+
+// InGoScheduler reports whether the thread had no goroutine. Those that are parked, for a
+// sleep, a channel, a mutex or the network, are on no thread and in no stack.
+func (s *Site) InGoScheduler() bool {
+	return s.Library && slices.ContainsFunc(s.Stack, func(name string) bool { return name == "runtime.schedule" || name == "runtime.findRunnable" })
 }
 
 func siteOf(stack *facts.Stack) (site Site) {
@@ -37,7 +43,12 @@ func siteOf(stack *facts.Stack) (site Site) {
 	} else if at > 0 && !isPlumbing(frames[at-1]) {
 		site.Call = site.Stack[at-1]
 	}
-	site.Function, site.Callers = site.Stack[at], site.Stack[at+1:]
+	site.Function = site.Stack[at]
+	for i := at + 1; i < len(frames); i++ {
+		if site.Library || isOwn(frames[i]) {
+			site.Callers = append(site.Callers, site.Stack[i])
+		}
+	}
 	return site
 }
 
@@ -55,7 +66,7 @@ func isKernel(f event.Frame) bool {
 	return f.Address >= 1<<63 || strings.HasSuffix(module, ".sys") || hasPrefix(module, kernelModules)
 }
 
-// isPlumbing is for the frames that a runtime has on the way to every throw or event.
+// isPlumbing is for the frames that a runtime has on the way to every throw, event or wait.
 func isPlumbing(f event.Frame) bool {
 	return hasPrefix(f.Function, plumbing) || f.Function == "" && (f.Module == "" || hasPrefix(strings.ToLower(f.Module), runtimeModules))
 }
@@ -68,7 +79,7 @@ func isOwn(f event.Frame) bool {
 var (
 	kernelModules  = strings.Fields("ntoskrnl ntkrnl ntkrpamp hal.dll")
 	runtimeModules = strings.Fields("clr.dll coreclr.dll mscorwks.dll libcoreclr.")
-	plumbing       = strings.Fields("System.Runtime.EH. System.Diagnostics.Tracing.")
+	plumbing       = strings.Fields("System.Runtime.EH. System.Diagnostics.Tracing. runtime.futex runtime.note runtime.mPark internal/runtime/syscall")
 	libraryModules = slices.Concat(runtimeModules, strings.Fields(`libc. libc- libpthread ld-linux ld-musl libstdc++ libc++ libgcc [vdso]
 		libclrjit. libhostpolicy. libhostfxr. libsystem. system. mscor clrjit.dll ntdll.dll kernelbase.dll kernel32.dll wow64
 		win32u.dll user32.dll ucrtbase.dll msvcrt.dll rpcrt4.dll combase.dll ws2_32.dll mswsock.dll`))

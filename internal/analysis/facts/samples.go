@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"strings"
 	"time"
 
 	"github.com/etw/etw/internal/event"
@@ -100,7 +101,11 @@ func (s *Source) runtimeSampled(e *event.Event) {
 	}
 	const managed = 2
 	th := s.threadOf(e)
-	sample := Sample{e.Time, th.pid, th.tid, External, s.runtime(th.pid).weigh(th, e.Time), s.StackOf(e), e.Type}
+	frames, _ := e.Stack()
+	for len(frames) > 1 && strings.HasPrefix(frames[0].Function, "System.Threading.Thread.") && strings.Contains(frames[0].Function, "PollGC") {
+		frames = frames[1:] // where the thread stopped for the sampler, and not where it spent the time
+	}
+	sample := Sample{e.Time, th.pid, th.tid, External, s.runtime(th.pid).weigh(th, e.Time), s.stacks.shared(frames), e.Type}
 	if number(e, "Type") == managed {
 		sample.Kind = Managed
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
@@ -25,6 +26,15 @@ type Span struct {
 	PID, TID, StopTID    int
 	Open                 bool // it has no stop event, and Stop is when that was given up on
 	Began, Ended         Payload
+	Gap                  Gap // kept only while SpanStops has a subscriber
+}
+
+// A Gap is the longest time in a span with no event of its own and no span inside it. It
+// places a wait that no thread makes, as a goroutine's or an async method's.
+type Gap struct {
+	Length time.Duration `json:"time_ns"`
+	After  string        `json:"after"`  // an event's name, or "" for the span's start
+	Before string        `json:"before"` // or "" for its stop
 }
 
 // A Payload is an event's fields, kept undecoded. It may be kept.
@@ -65,6 +75,28 @@ type openSpan struct {
 	Span
 	key   spanKey
 	outer *openSpan // with the same key
+
+	children int // that are open
+	marked   int64
+	lastMark string
+}
+
+func (o *openSpan) mark(now int64, name string) {
+	if length := time.Duration(now - o.marked); o.children == 0 && length > o.Gap.Length {
+		o.Gap = Gap{length, o.lastMark, name}
+	}
+	o.marked, o.lastMark = now, name
+}
+
+func (s *Source) markSpan(e *event.Event) {
+	if len(s.spans.open) == 0 {
+		return
+	}
+	if span := s.spans.byID[e.Record.Activity]; span != nil {
+		span.mark(e.Time, e.Type.Name)
+	} else if open := s.thread(e.TID()).spans; len(open) > 0 {
+		open[len(open)-1].mark(e.Time, e.Type.Name)
+	}
 }
 
 type spanTable struct {
@@ -85,8 +117,11 @@ const (
 
 func (s *Source) spanMeaning(t *event.Type) meaning {
 	opcode := t.Descriptor.Opcode
-	if opcode != etw.OpcodeStart && opcode != etw.OpcodeStop || t.Note != "" || t.Kind == schema.WPP || !s.Spans.wanted() && !s.SpanStops.wanted() {
+	switch bounds := (opcode == etw.OpcodeStart || opcode == etw.OpcodeStop) && t.Kind != schema.WPP; {
+	case t.Note != "", !s.SpanStops.wanted() && (!bounds || !s.Spans.wanted()):
 		return nil
+	case !bounds:
+		return (*Source).markSpan
 	}
 	name := t.Name
 	for _, phase := range []string{"Start", "Stop", "Begin", "End"} {
@@ -126,7 +161,7 @@ func (s *Source) startSpan(e *event.Event, key spanKey, name string) {
 		th.state, th.since, th.cpu = running, e.Time, e.CPU
 	}
 	t.serial++
-	span := &openSpan{key: key, outer: t.innermost[key], Span: Span{
+	span := &openSpan{key: key, outer: t.innermost[key], marked: e.Time, Span: Span{
 		Serial: t.serial, ID: key.id, Parent: e.Related(), Provider: e.Type.Provider, Name: name,
 		Start: e.Time, PID: e.PID(), TID: e.TID(), StopTID: event.Unknown, Began: payloadOf(e),
 	}}
@@ -144,6 +179,8 @@ func (s *Source) startSpan(e *event.Event, key spanKey, name string) {
 	}
 	if span.Root = cmp.Or(span.Parent, span.ID); parent != nil {
 		span.ParentSerial, span.Root = parent.Serial, cmp.Or(parent.Root, span.Root)
+		parent.mark(e.Time, name)
+		parent.children++
 	}
 	t.open[span.Serial], t.innermost[key] = span, span
 	if s.takes(span.PID) {
@@ -166,6 +203,11 @@ func (s *Source) stopSpan(e *event.Event, key spanKey) {
 func (s *Source) closeSpan(span *openSpan) {
 	t, key := &s.spans, span.key
 	delete(t.open, span.Serial)
+	span.mark(s.Last, "")
+	if parent := t.open[span.ParentSerial]; parent != nil {
+		parent.mark(s.Last, span.Name)
+		parent.children--
+	}
 	if t.innermost[key] == span {
 		if t.innermost[key] = span.outer; span.outer == nil || t.open[span.outer.Serial] == nil {
 			delete(t.innermost, key)

@@ -1,6 +1,7 @@
 package reporttext
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,11 +14,11 @@ func (p *page) activities(report *analysis.Report) {
 	r := report.Activities
 	t := newTable("COUNT", "P50", "P90", "P99", "MAX", "TOTAL", "ACTIVITY")
 	list(t, r.Activities, p.Top, func(a *analysis.Activity) {
-		name := a.Provider + "/" + a.Name
+		name := a.Name
 		if a.Unfinished > 0 {
-			name += fmt.Sprintf(" (%d unfinished)", a.Unfinished)
+			name += fmt.Sprintf(", %d unfinished", a.Unfinished)
 		}
-		t.row(a.Count, a.P50, a.P90, a.P99, a.Max, a.Total, name)
+		t.row(a.Count, a.P50, a.P90, a.P99, a.Max, a.Total, p.clip(name+" ("+a.Provider+")", 47))
 	})
 	if p.table(t); len(r.Slowest) == 0 {
 		return
@@ -33,7 +34,7 @@ func (p *page) activities(report *analysis.Report) {
 }
 
 func (p *page) slowActivity(t *table, s *analysis.SlowActivity) {
-	t.row(s.Duration, withFields(s))
+	t.row(s.Duration, p.clip(withFields(s), 90))
 	t.under(fmt.Sprintf("  at %s in %s, thread %d", offset(s.Start), s.Label(), s.TID))
 	if s.Split != nil {
 		t.under("  " + split(s))
@@ -45,7 +46,12 @@ func (p *page) slowActivity(t *table, s *analysis.SlowActivity) {
 		t.row(s.GCPause, "  paused for GC")
 	}
 	for _, c := range s.Children[:min(len(s.Children), 3)] {
-		t.row(c.Time, fmt.Sprintf("  inside %s (%s)", c.Name, plural(c.Count, "time")))
+		if c.Time >= s.Duration/20 {
+			t.row(c.Time, fmt.Sprintf("  inside %s (%s)", c.Name, plural(c.Count, "time")))
+		}
+	}
+	if s.Gap.Length > 0 {
+		t.row(s.Gap.Length, "  "+gap(s))
 	}
 	for _, c := range s.Causes[:min(len(s.Causes), 3)] {
 		t.row(c.Time, "  "+cause(c))
@@ -89,10 +95,16 @@ func split(s *analysis.SlowActivity) string {
 	return strings.Join(parts, ", ")
 }
 
+func gap(s *analysis.SlowActivity) string {
+	return "between " + cmp.Or(s.Gap.After, "its start") + " and " + cmp.Or(s.Gap.Before, "its stop") + ", with no event"
+}
+
 func cause(c *analysis.Cause) string {
-	state := c.State
-	if state == analysis.InIO {
-		state = "I/O"
+	switch c.State {
+	case analysis.Parked:
+		return "parked by Go: for a sleep, a channel, a mutex, the network or its turn"
+	case analysis.InIO:
+		return "I/O in " + brief(&c.Site)
 	}
-	return state + " in " + brief(&c.Site)
+	return c.State + " in " + brief(&c.Site)
 }

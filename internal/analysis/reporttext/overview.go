@@ -18,7 +18,7 @@ func (p *page) overview(r *analysis.Report) {
 	p.gap()
 	highlights := map[string]func(*analysis.Report) []string{
 		"cpu": cpuHighlights, "wait": waitHighlights, "io": ioHighlights, "gc": p.gcHighlights,
-		"exceptions": exceptionHighlights, "contention": contentionHighlights, "activities": activityHighlights,
+		"exceptions": exceptionHighlights, "contention": contentionHighlights, "activities": p.activityHighlights,
 	}
 	for _, kind := range analysis.Kinds {
 		if r.IsEmpty(kind) {
@@ -82,7 +82,7 @@ func ioHighlights(report *analysis.Report) (lines []string) {
 			t := targets[0]
 			lines = append(lines, fmt.Sprintf("%s in %s, the longest %s, to %s", duration(t.Latency.Total), plural(t.Latency.Count, "request"), duration(t.Latency.Max), t.Name))
 		} else if len(targets) > 0 {
-			lines = append(lines, "requests that were not timed, to "+plural(len(targets), "file"))
+			lines = append(lines, plural(len(targets), "file")+" used, with no times recorded")
 		}
 	}
 	if len(r.Connections) > 0 {
@@ -111,7 +111,10 @@ func exceptionHighlights(report *analysis.Report) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%d of %d types", r.Count, len(r.Types)))
 	}
 	for _, t := range r.Types {
-		lines = append(lines, fmt.Sprintf("%d %s in %s", t.Count, t.Type, brief(&t.Sites[0].Site)))
+		lines = append(lines, fmt.Sprintf("%d %s", t.Count, t.Type))
+	}
+	if len(r.Types) == 1 {
+		lines = append(lines, "most from "+brief(&r.Types[0].Sites[0].Site))
 	}
 	return lines
 }
@@ -121,7 +124,7 @@ func contentionHighlights(report *analysis.Report) []string {
 	return []string{fmt.Sprintf("%s for locks took %s, most in %s", plural(r.Count, "wait"), duration(r.Total), cmp.Or(r.Sites[0].Function, r.Sites[0].Label()))}
 }
 
-func activityHighlights(report *analysis.Report) []string {
+func (p *page) activityHighlights(report *analysis.Report) []string {
 	r := report.Activities
 	a := r.Activities[0]
 	if a.Count == 0 {
@@ -130,11 +133,13 @@ func activityHighlights(report *analysis.Report) []string {
 	lines := []string{fmt.Sprintf("%d %s: median %s, 99th percentile %s", a.Count, a.Name, duration(a.P50), duration(a.P99))}
 	if len(r.Slowest) > 0 {
 		s := r.Slowest[0]
-		lines = append(lines, fmt.Sprintf("the slowest took %s at %s: %s", duration(s.Duration), offset(s.Start), withFields(s)))
-		if len(s.Causes) > 0 {
+		lines = append(lines, p.clip(fmt.Sprintf("the slowest took %s at %s: %s", duration(s.Duration), offset(s.Start), withFields(s)), 88))
+		if len(s.Causes) > 0 && (!s.Causes[0].Library && s.Causes[0].State != analysis.Parked || len(s.Children) == 0 && s.Gap.Length == 0) {
 			lines = append(lines, fmt.Sprintf("%s of that %s", duration(s.Causes[0].Time), cause(s.Causes[0])))
-		} else if len(s.Children) > 0 {
+		} else if len(s.Children) > 0 && s.Children[0].Time > s.Gap.Length {
 			lines = append(lines, fmt.Sprintf("%s of that inside %s", duration(s.Children[0].Time), s.Children[0].Name))
+		} else if s.Gap.Length > 0 {
+			lines = append(lines, fmt.Sprintf("%s of that %s", duration(s.Gap.Length), gap(s)))
 		}
 	}
 	return lines

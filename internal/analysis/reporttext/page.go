@@ -92,9 +92,20 @@ func (p *page) line(lead, text string) {
 	runes, room := []rune(safetext.Line(text)), max(width-utf8.RuneCountInString(lead), 24)
 	if !p.Wide && len(runes) > room {
 		head := room * 2 / 5
+		if runes[0] == '/' || runes[0] == '\\' {
+			head = 0
+		}
 		runes = append(append(runes[:head:head], '…'), runes[len(runes)-(room-head-1):]...)
 	}
 	p.WriteString(strings.TrimRight(lead+string(runes), " ") + "\n")
+}
+
+// clip is for a text whose start matters most.
+func (p *page) clip(text string, room int) string {
+	if runes := []rune(text); !p.Wide && len(runes) > room {
+		return string(runes[:room-1]) + "…"
+	}
+	return text
 }
 
 // A table has figures on the right of their columns, and last a text that takes what room is left.
@@ -219,9 +230,7 @@ func (p *page) callers(s *analysis.Site) (lines []string) {
 		return lines
 	}
 	for _, name := range s.Callers[:min(len(s.Callers), 2)] {
-		if name != "runtime.main" && name != "runtime.goexit" { // under every Go stack
-			lines = append(lines, "  from "+name)
-		}
+		lines = append(lines, "  from "+name)
 	}
 	return lines
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etw/etw/internal/analysis"
 )
@@ -18,7 +19,7 @@ func (p *page) io(report *analysis.Report) {
 	}
 	t := newTable("SENT", "RECEIVED", "REPLY P50", "MAX", "CONNECTION")
 	list(t, r.Connections, p.fewer(2), func(c *analysis.Traffic) {
-		t.row(size(c.WrittenBytes), size(c.ReadBytes), c.Latency.P50, c.Latency.Max, c.Name)
+		t.row(size(c.WrittenBytes), size(c.ReadBytes), c.Latency.P50, c.Latency.Max, p.connection(c.Name))
 		detail := fmt.Sprintf("  %s: %s, %s", c.Label(), plural(c.Writes, "send"), plural(c.Reads, "receive"))
 		if c.Retransmits > 0 {
 			detail += ", " + plural(c.Retransmits, "retransmit")
@@ -28,6 +29,16 @@ func (p *page) io(report *analysis.Report) {
 	p.table(t)
 	p.gap()
 	p.say("REPLY is from a send to the next receive: for a server, the time between requests.")
+}
+
+// connection leaves out this end's address where there is no room for both.
+func (p *page) connection(name string) string {
+	const room = 60
+	local, remote, _ := strings.Cut(name, " -> ")
+	if protocol, _, _ := strings.Cut(local, " "); !p.Wide && len(name) > room {
+		return protocol + " " + local[strings.LastIndex(local, ":"):] + " -> " + remote
+	}
+	return name
 }
 
 func (p *page) traffic(heading string, targets []*analysis.Traffic) {

@@ -51,7 +51,7 @@ func idle(r *analysis.CPUReport) string {
 	if r.IdleSamples == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" (and %d idle)", r.IdleSamples)
+	return fmt.Sprintf(" (besides %d of idle processors)", r.IdleSamples)
 }
 
 // tree indents only where calls branch, so that a deep stack leaves room for its names.
@@ -100,6 +100,10 @@ func (p *page) wait(report *analysis.Report) {
 	p.waitSites("WHERE", own, p.fewer(2), several)
 	p.waitSites("IN RUNTIMES AND LIBRARIES ALONE, AS IDLE THREADS ARE", library, p.fewer(7), several)
 	p.waitSites("STILL WAITING AT THE END", open, p.fewer(7), several)
+	if slices.ContainsFunc(library, (*analysis.WaitSite).InGoScheduler) {
+		p.gap()
+		p.say("A goroutine that waits for a sleep, a channel, a mutex or the network blocks no thread, and is not here. etw report activities places such waits.")
+	}
 }
 
 func (p *page) waitSites(heading string, sites []*analysis.WaitSite, most int, severalProcesses bool) {
@@ -113,7 +117,7 @@ func (p *page) waitSites(heading string, sites []*analysis.WaitSite, most int, s
 			t.under("  in " + s.Label())
 		}
 		for i, w := range s.Wakers {
-			if i < 2 && w.Time >= s.Total/10 {
+			if i < 2 && !s.Library && w.Time >= s.Total/10 {
 				t.under(fmt.Sprintf("  %d woken by %s", w.Count, waker(w, s.PID)))
 			}
 		}

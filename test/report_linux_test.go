@@ -1,0 +1,214 @@
+package test
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/testenv"
+)
+
+type report struct {
+	analysis.Report
+	Lost     uint64 `json:"events_lost"`
+	Warnings []string
+}
+
+func (w *world) report(args ...string) (r report) {
+	w.Helper()
+	w.decode(w.etw(append([]string{"report", "--json"}, args...)...).out, &r)
+	return r
+}
+
+// reportText wants it to fit a terminal, and to have the words.
+func (w *world) reportText(args []string, words ...string) string {
+	w.Helper()
+	text := w.etw(append([]string{"report"}, args...)...).out
+	for line := range strings.SplitSeq(text, "\n") {
+		w.expect(utf8.RuneCountInString(line) <= 100 && !strings.ContainsFunc(line, unicode.IsControl), "%q", line)
+	}
+	for _, word := range words {
+		w.expect(strings.Contains(text, word), "no %q in\n%s", word, text)
+	}
+	return text
+}
+
+func (w *world) withinATenth(what string, got time.Duration, milliseconds time.Duration) {
+	w.Helper()
+	want := milliseconds * time.Millisecond
+	w.expect((got-want).Abs() <= want/10, "%s took %v, not %v", what, got, want)
+}
+
+func rowOf[T any](w *world, rows []*T, matches func(*T) bool) *T {
+	w.Helper()
+	i := slices.IndexFunc(rows, matches)
+	if i < 0 {
+		w.Fatalf("none of %d rows matches", len(rows))
+	}
+	return rows[i]
+}
+
+func TestReportsGiveTheKnownAnswers(t *testing.T) {
+	for _, version := range []string{"3.1", "6.0", "8.0", "10.0"} {
+		t.Run(version, func(t *testing.T) {
+			w, file := newWorld(t), testenv.Shared(t, "corpus/nettrace/truth-net"+version+".nettrace")
+			r := w.report(file)
+			for method, want := range map[string]time.Duration{"HotMethod": 900, "WarmMethod": 300, "SleepMethod": 1000} {
+				f := rowOf(w, r.CPU.Functions, func(f *analysis.Function) bool { return f.Name == "Workload.Program."+method })
+				if w.withinATenth(method, f.Total.Time, want); method != "SleepMethod" {
+					w.withinATenth(method+" itself", f.Self.Time, want)
+				}
+			}
+			w.expect(r.CPU.Wall && r.Wait.Sampled && r.Wait.Sites[0].Function == "Workload.Program.SleepMethod", "%+v", r.Wait.Sites[0])
+			w.withinATenth("the sleep", r.Wait.Sites[0].Total, 1000)
+
+			thrown := r.Exceptions.Types[0]
+			w.expect(thrown.Type == "Workload.GroundTruthException" && thrown.Count == 37 && len(thrown.Sites) == 1, "%+v", thrown)
+			w.expect(thrown.Sites[0].Function == "Workload.Program.Thrower" && thrown.Sites[0].Message == "boom 0", "%+v", thrown.Sites[0])
+
+			gc := r.GC.Processes[0]
+			w.expect(gc.Induced == 5 && gc.ByGeneration[2] == 5 && gc.Pauses.Count == gc.Collections, "%+v", gc)
+
+			lock := r.Contention.Sites[0]
+			w.expect(lock.Function == "Workload.Program.Waiter" && lock.Count == 3, "%+v", lock)
+			w.withinATenth("a wait for the lock", lock.P50, 100)
+
+			request := rowOf(w, r.Activities.Activities, func(a *analysis.Activity) bool { return a.Name == "Request" })
+			w.expect(request.Count == 1 && request.Unfinished == 0, "%+v", request)
+
+			overview := w.reportText([]string{file}, "HotMethod", "37 Workload.GroundTruthException", "FILE_IO")
+			w.expect(strings.Count(overview, "\n") <= 24, "more than a screen:\n%s", overview)
+			w.reportText([]string{"cpu", "--tree", file}, "wall time", "HotMethod")
+		})
+	}
+}
+
+func TestReportsAgreeWithDump(t *testing.T) {
+	w, file := newWorld(t), testenv.Shared(t, "corpus/etl/net.4.5.2.x64.etl")
+	const hottest = "System.DateTime.GetDatePart"
+	var busy, idle, inHottest, late, diskBytes uint64
+	collections := map[[2]uint64]uint64{}
+	events := w.readKernel("-p", "PerfInfo", "-p", "DiskIo", "-p", "Microsoft-Windows-DotNETRuntime:::id=1", file)
+	middle := events[len(events)/2].Time
+	for _, e := range events {
+		switch {
+		case e.Event == "GC/Start":
+			collections[[2]uint64{uint64(e.PID), e.number("Count")}] = e.number("Depth")
+		case e.Provider == "DiskIo":
+			diskBytes += e.number("TransferSize")
+		case e.Event != "SampledProfile":
+		case e.number("ThreadId") == 0:
+			idle++
+		default:
+			if busy++; !e.Time.Before(middle) {
+				late++
+			}
+			if len(e.Stack) > 0 && e.Stack[0].Function == hottest {
+				inHottest++
+			}
+		}
+	}
+	r := w.report(file)
+	w.expect(r.CPU.Samples == busy && r.CPU.IdleSamples == idle && r.CPU.Time == time.Duration(busy)*time.Millisecond, "%+v, not %d and %d", r.CPU.Amount, busy, idle)
+	w.expect(r.CPU.Functions[0].Name == hottest && r.CPU.Functions[0].Self.Samples == inHottest, "%+v, not %d", r.CPU.Functions[0], inHottest)
+	w.expect(len(r.GC.Collections) == len(collections), "%d collections, not %d", len(r.GC.Collections), len(collections))
+	for _, c := range r.GC.Collections {
+		depth, known := collections[[2]uint64{uint64(c.PID), c.Number}]
+		w.expect(known && depth == uint64(c.Generation) && c.Pause >= c.Duration && c.Duration > 0, "%+v", c)
+	}
+	w.expect(r.IO.Disks[0].ReadBytes+r.IO.Disks[0].WrittenBytes == diskBytes, "%+v, not %d", r.IO.Disks[0], diskBytes)
+	w.expect(strings.HasSuffix(r.IO.DiskFiles[0].Name, `\clr.dll`), "%+v", r.IO.DiskFiles[0])
+
+	w.expect(w.report("cpu", "--from", middle.Format(time.RFC3339Nano), file).CPU.Samples == late, "not %d samples in the second half", late)
+	top := r.CPU.Processes[0]
+	for _, choice := range [][]string{{"--pid", strconv.Itoa(top.PID)}, {"--process", "test.x64"}} {
+		tree := w.report(append(choice, "cpu", "--tree", file)...).CPU.Tree
+		w.expect(len(tree) == 1 && tree[0].Total == top.Amount, "%q gave %+v", choice, tree)
+	}
+	for _, kind := range analysis.Kinds {
+		w.reportText([]string{kind, file})
+	}
+}
+
+func TestReportsNameWhyARequestWasSlow(t *testing.T) {
+	w := tracepointWorld(t)
+	w.must(goTool(nil, "build", "-race=false", "-o", w.path("shop"), "./test/testdata/report/shop"))
+	w.etw("record", "-p", "Test-Shop", "-k", "SysProf+CSWITCH+DISPATCHER+FILE_IO+NETWORKTRACE", "--stackwalk", "Profile+CSwitch+ReadyThread", "--", "./shop")
+	r := w.report("--slowest", "100", "--process", "shop", "trace.etl")
+	requests := r.Activities.Activities[0]
+	w.expect(requests.Name == "Request" && requests.Count == 100 && requests.P50 < 50*time.Millisecond && requests.Max >= 500*time.Millisecond, "%+v", requests)
+	request := func(path string) *analysis.SlowActivity {
+		return rowOf(w, r.Activities.Slowest, func(s *analysis.SlowActivity) bool {
+			return slices.Contains(s.Fields, analysis.Field{Name: "Path", Value: path})
+		})
+	}
+
+	checkout := request("/checkout")
+	cause := checkout.Causes[0]
+	w.expect(cause.State == analysis.Waiting && cause.Call == "syscall.Flock" && cause.Waker.Function == "main.restock", "%+v", cause)
+	w.expect(checkout.Split.Waiting >= 400*time.Millisecond && checkout.Split.Total() == checkout.Duration, "%+v of %v", checkout.Split, checkout.Duration)
+	wait := r.Wait.Sites[0]
+	w.expect(wait.Callers[0] == "main.reserveStock" && wait.Wakers[0].Function == "main.restock" && wait.Total == cause.Time, "%+v", wait)
+	w.expect(r.Contention.Sites[0].Call == "syscall.Flock", "%+v", r.Contention.Sites[0])
+
+	child, gap := request("/search").Children[0], request("/price").Gap
+	w.expect(child.Name == "Query" && child.Time >= 300*time.Millisecond, "%+v", child)
+	w.expect(gap.After == "CacheMiss" && gap.Before == "Query" && gap.Length >= 250*time.Millisecond, "%+v", gap)
+	rowOf(w, r.CPU.Functions[:3], func(f *analysis.Function) bool { return f.Name == "main.render" })
+
+	orders := rowOf(w, r.IO.Files, func(f *analysis.Traffic) bool { return strings.HasSuffix(f.Name, "/orders.db") })
+	w.expect(orders.Writes == 16 && orders.WrittenBytes == 16*4096 && orders.Latency.Count == 19, "%+v", orders)
+	payment := rowOf(w, r.IO.Connections, func(c *analysis.Traffic) bool { return c.WrittenBytes == 300 })
+	w.expect(payment.ReadBytes == 20 && payment.Latency.Max >= 40*time.Millisecond, "%+v", payment)
+
+	w.reportText([]string{"activities", "trace.etl"}, "Request Path=/checkout", "waiting in main.lockedFile > syscall.Flock", "woken by main.restock")
+	w.reportText([]string{"wait", "trace.etl"}, "from main.reserveStock", "woken by main.restock")
+}
+
+func TestReportsOfARuntimeInASession(t *testing.T) {
+	eachRuntime(t, func(w *runtimeWorld) {
+		p := w.managed()
+		w.start("s", "-p", clr+":GC+Exception", "-p", "Microsoft-DotNETCore-SampleProfiler", "--pid", p.id(), "-o", "t.etl")
+		p.do("throw \x1b[2J", "collect", "spin 200", "collect")
+		w.stop("s")
+		r := w.report("t.etl")
+		gc, thrown := r.GC.Processes[0], r.Exceptions.Types[0]
+		w.expect(gc.Induced == 2 && gc.Pauses.Count == gc.Collections, "%+v", gc)
+		w.expect(thrown.Count == 1 && thrown.Sites[0].Function == "Actor.Fail", "%+v", thrown.Sites[0])
+		spin := rowOf(w.world, r.CPU.Functions, func(f *analysis.Function) bool { return f.Name == "Actor.Spin" })
+		w.expect(r.CPU.Wall && spin.Total.Time > 50*time.Millisecond, "%+v", spin)
+		w.reportText([]string{"exceptions", "t.etl"}, "System.InvalidOperationException")
+	})
+}
+
+func TestReportSaysWhatIsMissingOrLost(t *testing.T) {
+	w := newWorld(t)
+	w.etw("record", "--", "actor", "burst 1 5000")
+	for kind, flags := range map[string]string{
+		"cpu": "PROFILE", "wait": "--stackwalk CSwitch", "io": "FILE_IO", "gc": "DotNETRuntime:GC",
+		"exceptions": "DotNETRuntime:Exception", "contention": "DotNETRuntime:Contention", "activities": "-p PROVIDER",
+	} {
+		w.reportText([]string{kind, "trace.etl"}, "Found no", flags)
+	}
+	w.reportText([]string{"--from", "1h", "trace.etl"}, "outside the trace")
+	w.reportText([]string{"--process", "nobody", "trace.etl"}, "no process matches")
+	w.fails(2, "neither a file nor a report", "report", "memory", "trace.etl")
+	w.fails(2, "needs a file", "report", "cpu")
+	w.fails(2, "ends before it begins", "report", "--from", "2s", "--to", "1s", "trace.etl")
+
+	content, err := os.ReadFile(w.path("trace.etl"))
+	w.must(err)
+	w.must(os.WriteFile(w.path("cut.etl"), content[:len(content)*2/3-100], 0o600))
+	w.expect(strings.Contains(w.fails(3, "cut.etl: at offset", "report", "cut.etl").out, " events"), "nothing is said of what could be read")
+
+	lossy := testenv.Shared(t, "corpus/nettrace/ipc-lost-net10.0.nettrace")
+	lost := w.report("gc", lossy).Lost
+	w.expect(lost > 0, "no loss")
+	w.reportText([]string{"gc", lossy}, "lost "+strconv.FormatUint(lost, 10)+" events")
+}
