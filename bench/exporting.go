@@ -10,7 +10,7 @@ func exportingProfiles(l *lab) {
 	sides := []func() measure{func() measure { return usage(exec.Command("gzip", "-1", "-c", path)) }}
 	for _, format := range formats {
 		sides = append(sides, func() measure {
-			return usage(exec.Command(l.path("etw"), "export", "--format", format, "--stacks", "events", "--force", "-o", l.path("profile"), path))
+			return usage(l.etw("export", "--format", format, "--stacks", "events", "--force", "-o", l.path("profile"), path))
 		})
 	}
 	m := interleave(min(*rounds, 3), sides...)

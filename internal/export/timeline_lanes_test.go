@@ -1,0 +1,59 @@
+package export
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// Spans start under any parent and stop in any order, often at the same time.
+func TestSlicesOfALaneNest(t *testing.T) {
+	type slice struct {
+		lane        int
+		start, stop int64
+	}
+	for seed := range uint64(100) {
+		random, l := rand.New(rand.NewPCG(seed, 0)), newLanes()
+		var open []*placement
+		var drawn []slice
+		var now int64
+		for step := 0; step < 200 || len(open) > 0; step++ {
+			now += 1000 * random.Int64N(2)
+			if i := random.IntN(len(open) + 1); step < 200 && (len(open) == 0 || random.IntN(2) == 0) {
+				open = append(open, l.open(laneGroup{}, now, append(open, nil)[i]))
+			} else if i < len(open) {
+				p := open[i]
+				stop := l.close(p, now)
+				if stop < now || stop > now+100 {
+					t.Fatalf("seed %d: the stop at %d is drawn at %d", seed, now, stop)
+				}
+				drawn, open = append(drawn, slice{p.lane.number, p.start, stop}), slices.Delete(open, i, i+1)
+			}
+		}
+		for i, a := range drawn {
+			for _, b := range drawn[:i] {
+				apart, around := b.stop < a.start || a.stop < b.start, a.start < b.start && b.stop < a.stop
+				if a.lane == b.lane && !apart && !around {
+					t.Fatalf("seed %d: %v crosses %v", seed, a, b)
+				}
+			}
+		}
+	}
+}
+
+func TestLanesFollowWhatIsOpenAtOnce(t *testing.T) {
+	l := newLanes()
+	for now := int64(0); now < 1e5; now += 100 {
+		parent := l.open(laneGroup{}, now, nil)
+		first, second := l.open(laneGroup{}, now+10, parent), l.open(laneGroup{}, now+20, parent)
+		if first.lane != parent.lane || second.lane == parent.lane {
+			t.Fatalf("at %d the parent has lane %d, and its children %d and %d", now, parent.lane.number, first.lane.number, second.lane.number)
+		}
+		l.close(first, now+30)
+		l.close(second, now+40)
+		l.close(parent, now+50)
+	}
+	if count := l.groups[laneGroup{}].count; count != 2 {
+		t.Errorf("%d lanes", count)
+	}
+}
