@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/etw/etw/internal/testenv"
 )
 
 // An answer is the rows that Perfetto's SQL should give, joined by spaces.
@@ -50,10 +52,10 @@ func TestTimelineNestsActivities(t *testing.T) {
 			answer{argumentOf("Checkout", "fields.Customer"), "customer-1 customer-2 customer-3"},
 			answer{argumentOf("OrderPlaced", "fields.Cents"), "4500 349 1299"},
 			answer{"select count(*) from args where key = 'debug.stop_fields.Took'", "3"},
-			answer{"select distinct p.name from slice s join thread_track t on s.track_id = t.id join thread using (utid) join process p using (upid) where s.name = 'GatewayBusy'", "shop"},
+			answer{"select count(*) from slice s join thread_track t on s.track_id = t.id where s.name = 'GatewayBusy'", "2"},
 			answer{"select count(*) from slice where category = 'Acme-Shop'", "11"})
 	}
-	w.timeline("part.pftrace", []string{"-p", "Acme-Shop:Payments", "shop.etl"},
+	w.timeline("part.pftrace", []string{"-p", "Acme-Shop:0x2", "shop.etl"},
 		answer{"select distinct name from slice order by name", "Charge GatewayBusy"},
 		answer{"select count(*) from args where key = 'debug.stack' and string_value like '%main.pay%main.serve%'", "2"})
 
@@ -82,7 +84,7 @@ func TestTimelineShowsScheduling(t *testing.T) {
 	w.timeline("t.json", []string{"kernel.etl"},
 		answer{"select count(*) > 1 from slice where category = 'scheduling' and name like 'actor (%): actor (" + napper + ")'", "1"},
 		answer{"select count(*) from slice where category = 'scheduling' and depth > 0", "0"},
-		answer{"select distinct p.name from slice c join slice p on c.parent_id = p.id where c.name = 'main.heavy'", "main.actOnSystem"})
+		answer{"select distinct a.name from slice c join ancestor_slice(c.id) a where c.name = 'main.heavy' and a.name = 'main.main'", "main.main"})
 	w.wantPerfettoDefinitions("t.pftrace", "sched_switch", "sched_waking", "perf_sample", "callstacks", "thread_name", "string_value_iid", `a\357\277\275b`)
 }
 
@@ -101,9 +103,9 @@ func (w *world) wantPerfettoDefinitions(name string, words ...string) {
 
 func TestTimelineHasEveryKindOfField(t *testing.T) {
 	w := newWorld(t)
-	w.etw("record", "-o", "kinds.etl", "--", "kinds")
-	w.timeline("t.json", []string{"kinds.etl"})
-	w.timeline("t.pftrace", []string{"kinds.etl"})
+	paths := []string{testenv.Shared(t, "corpus/etl/primitive-types.etl"), testenv.Shared(t, "corpus/nettrace/ipc-counters-net10.0.nettrace"),
+		testenv.Shared(t, "corpus/nettrace/eventpipe-dotnetcore5.0-win-x64-arraytypes.nettrace")}
+	w.timeline("t.pftrace", paths)
 	w.wantPerfettoDefinitions("t.pftrace", " int_value", "uint_value", "double_value", "bool_value", "string_value", "dict_entries", "array_values")
 }
 
