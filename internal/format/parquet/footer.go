@@ -43,7 +43,7 @@ func (c *Column) element() format.SchemaElement {
 }
 
 // describe leaves out the dictionary, and the places.
-func (c *column) describe(rows int) format.ColumnMetaData {
+func (c *chunk) describe(rows int) format.ColumnMetaData {
 	chunk := format.ColumnMetaData{
 		Type: physical[c.Kind], Encoding: []format.Encoding{format.RLE, c.encoding()}, PathInSchema: []string{c.Name}, Codec: format.Snappy,
 		NumValues: int64(rows), TotalUncompressedSize: int64(c.plainSize), TotalCompressedSize: int64(len(c.data)),

@@ -11,15 +11,26 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// A column holds the values of one page, or if it is shared those of the group's keys.
-type column struct {
-	Column
+// values are a column's for one page, or if it is shared for the group's keys.
+type values struct {
+	shared  bool
 	numbers []int64
 	bytes   []byte // each after its length
 
 	// The rows from start up to end have values, and levels tells of those before.
 	levels     []byte
 	start, end int
+	count      int64 // of the values that levels tells of
+}
+
+func (c *values) reset() {
+	*c = values{shared: c.shared, numbers: c.numbers[:0], bytes: c.bytes[:0], levels: c.levels[:0]}
+}
+
+// A chunk is a column's part of a group.
+type chunk struct {
+	Column
+	page values // being encoded
 
 	pages
 	values      int64 // in pages, as are these
@@ -32,32 +43,46 @@ type pages struct {
 	plainSize int
 }
 
-func (c *column) mark(row int) {
-	if row != c.end && !c.Shared {
+func (c *values) mark(row int) {
+	if row != c.end && !c.shared {
 		c.skipTo(row)
 	}
 	c.end = row + 1
 }
 
 // skipTo ends the run of values, and adds one of nulls.
-func (c *column) skipTo(row int) {
+func (c *values) skipTo(row int) {
 	for level, count := range [...]int{c.end - c.start, row - c.end} {
 		if count > 0 {
 			c.levels = append(binary.AppendUvarint(c.levels, uint64(count)<<1), byte(1-level))
 		}
 	}
-	c.values += int64(c.end - c.start)
+	c.count += int64(c.end - c.start)
 	c.start, c.end = row, row
 }
 
 // An encoder has the memory that making a page needs.
 type encoder struct{ body, encoded, compressed []byte }
 
-func (e *encoder) appendValues(c *column, rows int) {
-	first := c.values == 0 && len(c.numbers) > 0
+func (e *encoder) encodePage(chunks []chunk, keys []int32, rows int) {
+	var shared pages // the same for every such column
+	if len(keys) > 0 {
+		e.encoded, _ = new(rle.DictionaryEncoding).EncodeInt32(e.encoded, keys) // none is negative
+		e.appendPage(&shared, dataHeader(rows, format.RLEDictionary), e.encoded)
+	}
+	for i := range chunks {
+		if c := &chunks[i]; c.Shared {
+			c.data, c.plainSize = append(c.data, shared.data...), c.plainSize+shared.plainSize
+		} else {
+			e.appendValues(c, &c.page, rows)
+		}
+	}
+}
+
+func (e *encoder) appendValues(to *chunk, c *values, rows int) {
 	c.skipTo(rows)
 	e.body = append(binary.LittleEndian.AppendUint32(e.body[:0], uint32(len(c.levels))), c.levels...)
-	switch c.Kind {
+	switch to.Kind {
 	case Int, Time:
 		e.encoded, _ = new(delta.BinaryPackedEncoding).EncodeInt64(e.encoded, c.numbers) // it cannot fail
 		e.body = append(e.body, e.encoded...)
@@ -72,22 +97,19 @@ func (e *encoder) appendValues(c *column, rows int) {
 	default:
 		e.body = append(e.body, c.bytes...)
 	}
-	if c.Kind == Time && len(c.numbers) > 0 {
-		if first {
-			c.least, c.most = c.numbers[0], c.numbers[0]
+	if to.Kind == Time && c.count > 0 {
+		if to.values == 0 {
+			to.least, to.most = c.numbers[0], c.numbers[0]
 		}
-		c.least, c.most = min(c.least, slices.Min(c.numbers)), max(c.most, slices.Max(c.numbers))
+		to.least, to.most = min(to.least, slices.Min(c.numbers)), max(to.most, slices.Max(c.numbers))
 	}
-	e.appendPage(&c.pages, dataHeader(rows, c.encoding()), e.body)
-	c.numbers, c.bytes, c.levels, c.start, c.end = c.numbers[:0], c.bytes[:0], c.levels[:0], 0, 0
+	e.appendPage(&to.pages, dataHeader(rows, to.encoding()), e.body)
+	to.values += c.count
+	c.reset()
 }
 
-func (e *encoder) appendKeys(to *pages, keys []int32) {
-	e.encoded, _ = new(rle.DictionaryEncoding).EncodeInt32(e.encoded, keys) // none is negative
-	e.appendPage(to, dataHeader(len(keys), format.RLEDictionary), e.encoded)
-}
-
-func (e *encoder) dictionary(c *column, count int) (page pages) {
+func (e *encoder) dictionary(c *values, count int) (page pages) {
+	defer c.reset()
 	for _, number := range c.numbers {
 		c.bytes = binary.LittleEndian.AppendUint64(c.bytes, uint64(number))
 	}

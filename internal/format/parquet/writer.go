@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -45,7 +46,7 @@ const (
 type Writer struct {
 	out        io.Writer
 	groupBytes int
-	columns    []column
+	columns    []values
 	footer     format.FileMetaData
 	offset     int64
 	err        error
@@ -58,6 +59,10 @@ type Writer struct {
 	rows    int     // in the page
 	pending int     // bytes of text in the page
 	grouped int     // rows in the group's earlier pages
+
+	encoding  sync.WaitGroup // until which the rest is another goroutine's
+	chunks    []chunk
+	spareKeys []int32
 	encoder
 }
 
@@ -65,7 +70,7 @@ type Writer struct {
 func NewWriter(out io.Writer, columns []Column, groupBytes int, metadata map[string]string) *Writer {
 	w := &Writer{out: out, groupBytes: groupBytes, known: map[any]int32{}, footer: newFooter(columns, metadata)}
 	for _, c := range columns {
-		w.columns = append(w.columns, column{Column: c})
+		w.columns, w.chunks = append(w.columns, values{shared: c.Shared}), append(w.chunks, chunk{Column: c})
 	}
 	w.write([]byte(magic))
 	return w
@@ -138,31 +143,31 @@ func (w *Writer) Close() error {
 	return w.err
 }
 
+// endPage has the page encoded while the next is filled. It returns the size of those before.
 func (w *Writer) endPage() (held int) {
-	var keys pages // the same for every shared column
-	if len(w.keys) > 0 {
-		w.appendKeys(&keys, w.keys)
-	}
+	w.encoding.Wait()
 	for i := range w.columns {
-		c := &w.columns[i]
-		if c.Shared {
-			c.data, c.plainSize = append(c.data, keys.data...), c.plainSize+keys.plainSize
+		c, to := &w.columns[i], &w.chunks[i]
+		if held += len(to.data); to.Shared {
+			held += len(c.bytes)
 		} else {
-			w.appendValues(c, w.rows)
+			*c, to.page = to.page, *c
 		}
-		held += len(c.data) + len(c.bytes)
 	}
-	w.grouped, w.rows, w.pending, w.keys = w.grouped+w.rows, 0, 0, w.keys[:0]
+	keys, rows := w.keys, w.rows
+	w.encoding.Go(func() { w.encodePage(w.chunks, keys, rows) })
+	w.grouped, w.rows, w.pending, w.keys, w.spareKeys = w.grouped+rows, 0, 0, w.spareKeys[:0], keys
 	return held
 }
 
 func (w *Writer) endGroup() {
+	w.encoding.Wait()
 	group := format.RowGroup{NumRows: int64(w.grouped), FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
-	for i := range w.columns {
-		c := &w.columns[i]
+	for i := range w.chunks {
+		c := &w.chunks[i]
 		chunk := c.describe(w.grouped)
 		if c.Shared {
-			dictionary := w.dictionary(c, len(w.known))
+			dictionary := w.dictionary(&w.columns[i], len(w.known))
 			chunk.DictionaryPageOffset = w.offset
 			chunk.TotalCompressedSize += int64(len(dictionary.data))
 			chunk.TotalUncompressedSize += int64(dictionary.plainSize)
@@ -172,7 +177,7 @@ func (w *Writer) endGroup() {
 		w.write(c.data)
 		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: chunk})
 		group.TotalByteSize += chunk.TotalUncompressedSize
-		*c = column{Column: c.Column, numbers: c.numbers[:0], bytes: c.bytes[:0], levels: c.levels[:0], pages: pages{data: c.data[:0]}}
+		c.pages, c.values = pages{data: c.data[:0]}, 0
 	}
 	w.footer.RowGroups, w.footer.NumRows = append(w.footer.RowGroups, group), w.footer.NumRows+group.NumRows
 	clear(w.known)
