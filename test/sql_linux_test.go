@@ -49,7 +49,7 @@ func TestSQLAgreesWithDump(t *testing.T) {
 		file := testenv.Shared(t, "corpus/"+name)
 		dumped := strings.Split(strings.TrimSpace(w.etw("dump", "--format", "json", file).out), "\n")
 		rows := strings.Split(strings.TrimSpace(w.etw("sql", "--json", file, "-q", `SELECT provider, provider_guid, event, id, version, level, opcode, task,
-			tid, cpu, sid, activity_id, related_activity_id, fields, message, strftime(make_timestamp_ns(time_ns), '%Y-%m-%dT%H:%M:%S.%nZ') AS time FROM events`).out), "\n")
+			tid, cpu, sid, activity_id, related_activity_id, fields, message, strftime(time, '%Y-%m-%dT%H:%M:%S.%f') || printf('%03dZ', time_ns % 1000) AS time FROM events`).out), "\n")
 		w.expect(len(rows) == len(dumped), "%s: %d rows for %d events", name, len(rows), len(dumped))
 		for i := range rows {
 			event := exactJSON(w, dumped[i])
