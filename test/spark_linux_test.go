@@ -56,10 +56,9 @@ spark.scheduler.minRegisteredResourcesRatio 1
 	address := w.freeAddress()
 	_, port, _ := net.SplitHostPort(address)
 	daemon("master.Master", "--port", port)
-	for i := range 2 {
+	for i := range 2 { // they and the driver try again until the master is up
 		daemon("worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", w.path(fmt.Sprint("worker", i)), "spark://"+address)
 	}
-	w.awaitListener(address)
 
 	// Beside the example's own query, every kind of column and encoding is read.
 	example := filepath.Join(testenv.Root(), "examples/fleet")
