@@ -85,6 +85,7 @@ func TestReportsGiveTheKnownAnswers(t *testing.T) {
 			overview := w.reportText([]string{file}, "HotMethod", "37 Workload.GroundTruthException", "FILE_IO")
 			w.expect(strings.Count(overview, "\n") <= 24, "more than a screen:\n%s", overview)
 			w.reportText([]string{"cpu", "--tree", file}, "wall time", "HotMethod")
+			w.reportText([]string{"contention", file}, "Workload.Program.Waiter")
 		})
 	}
 }
@@ -127,13 +128,11 @@ func TestReportsAgreeWithDump(t *testing.T) {
 
 	w.expect(w.report("cpu", "--from", middle.Format(time.RFC3339Nano), file).CPU.Samples == late, "not %d samples in the second half", late)
 	top := r.CPU.Processes[0]
-	for _, choice := range [][]string{{"--pid", strconv.Itoa(top.PID)}, {"--process", "test.x64"}} {
-		tree := w.report(append(choice, "cpu", "--tree", file)...).CPU.Tree
-		w.expect(len(tree) == 1 && tree[0].Total == top.Amount, "%q gave %+v", choice, tree)
-	}
-	for _, kind := range analysis.Kinds {
-		w.reportText([]string{kind, file})
-	}
+	next := r.CPU.Processes[1]
+	tree := w.report("cpu", "--tree", "--process", "test.x64", "--pid", strconv.Itoa(next.PID), file).CPU.Tree
+	w.expect(len(tree) == 2 && tree[0].Total == top.Amount && tree[1].Total == next.Amount, "%+v", tree)
+	w.reportText([]string{"io", file}, "disk 0", `\clr.dll`, ":445")
+	w.reportText([]string{"gc", file}, strconv.Itoa(len(collections))+" collections", "AllocSmall")
 }
 
 func TestReportsNameWhyARequestWasSlow(t *testing.T) {

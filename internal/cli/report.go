@@ -13,6 +13,7 @@ import (
 	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/analysis/reporttext"
 	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/trace"
 )
 
 const reportHelp = `Say where time went. With no KIND, say what stands out.
@@ -141,7 +142,7 @@ func (f *reportFlags) report(kind string, paths []string) error {
 	if out.CPU != nil && f.sort == "total" {
 		out.CPU.Functions = analysis.ByTotal(out.CPU.Functions)
 	}
-	if err := f.print(kind, paths, &out); err != nil {
+	if err := f.print(kind, paths, &out, &summary); err != nil {
 		return err
 	}
 	return reportDamage(damage)
@@ -151,7 +152,7 @@ func (out *reportOutput) warn(format string, args ...any) {
 	out.Warnings = append(out.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (f *reportFlags) print(kind string, paths []string, out *reportOutput) error {
+func (f *reportFlags) print(kind string, paths []string, out *reportOutput, summary *analysis.Summary) error {
 	if f.asJSON {
 		return printJSON(out)
 	}
@@ -159,6 +160,9 @@ func (f *reportFlags) print(kind string, paths []string, out *reportOutput) erro
 		f.layout.Top = 0
 	}
 	about := reporttext.Trace{Name: strings.Join(paths, ", "), Events: out.Events, From: out.From, To: out.To, Warnings: out.Warnings}
+	if len(f.scope.pids)+len(f.scope.names) == 0 && f.scope.times.From == (trace.Bound{}) && f.scope.times.To == (trace.Bound{}) { // nothing is left out
+		about.Providers = summary.Providers()
+	}
 	_, err := os.Stdout.WriteString(reporttext.Format(kind, out.Report, about, f.layout))
 	return err
 }

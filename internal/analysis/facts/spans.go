@@ -73,8 +73,9 @@ type spanKey struct {
 
 type openSpan struct {
 	Span
-	key   spanKey
-	outer *openSpan // with the same key
+	key      spanKey
+	outer    *openSpan // with the same key
+	onThread bool      // it is among its thread's spans
 
 	children int // that are open
 	marked   int64
@@ -170,7 +171,7 @@ func (s *Source) startSpan(e *event.Event, key spanKey, name string) {
 		if parent == nil && len(th.spans) > 0 {
 			parent = th.spans[len(th.spans)-1]
 		}
-		if len(th.spans) < deepestSpans {
+		if span.onThread = len(th.spans) < deepestSpans; span.onThread {
 			th.spans = append(th.spans, span)
 		}
 		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count + 1, t.anonymous[key.spanKind].sum + span.Serial}
@@ -217,8 +218,9 @@ func (s *Source) closeSpan(span *openSpan) {
 		delete(t.byID, key.id)
 	}
 	if key.id.IsZero() {
-		th := s.thread(span.TID)
-		th.spans = slices.DeleteFunc(th.spans, func(other *openSpan) bool { return other == span })
+		if th := s.thread(span.TID); span.onThread {
+			th.spans = slices.DeleteFunc(th.spans, func(other *openSpan) bool { return other == span })
+		}
 		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count - 1, t.anonymous[key.spanKind].sum - span.Serial}
 	}
 	if span.Stop, span.outer = max(s.Last, span.Start), nil; s.takes(span.PID) {

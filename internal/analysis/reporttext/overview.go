@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etw/etw/internal/analysis"
 )
@@ -30,6 +31,9 @@ func (p *page) overview(r *analysis.Report) {
 			kind = ""
 		}
 	}
+	if strings.Count(p.String(), "\n") < 8 { // there is little else to say
+		p.busiest()
+	}
 	p.gap()
 	heading := "Found nothing for these; etw record takes the flags beside them.\n"
 	for _, m := range r.Missing {
@@ -41,6 +45,18 @@ func (p *page) overview(r *analysis.Report) {
 	}
 	p.gap()
 	p.say("etw report KIND says more of each.")
+}
+
+func (p *page) busiest() {
+	lead := "records     "
+	for _, provider := range p.Providers[:min(len(p.Providers), 3)] {
+		text := fmt.Sprintf("%d of %s, most %s", provider.Events, provider.Name, provider.Kinds[0].Name)
+		if provider.Undecoded > 0 {
+			text = fmt.Sprintf("%d of %s, %d with no schema (--schema)", provider.Events, provider.Name, provider.Undecoded)
+		}
+		p.line(lead, text)
+		lead = strings.Repeat(" ", len(lead))
+	}
 }
 
 func cpuHighlights(report *analysis.Report) []string {

@@ -20,10 +20,11 @@ type Layout struct {
 
 // Trace is what a report is of.
 type Trace struct {
-	Name     string
-	Events   uint64
-	From, To time.Duration
-	Warnings []string
+	Name      string
+	Events    uint64
+	From, To  time.Duration
+	Warnings  []string
+	Providers []*analysis.ProviderCount // of the whole trace, the busiest first
 }
 
 const width = 100
