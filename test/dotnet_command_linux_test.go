@@ -105,7 +105,9 @@ func TestLossIsExactWhenRuntimeExits(t *testing.T) {
 	eachWaitingRuntime(t, func(w *runtimeWorld) {
 		w.etw(w.recording("record -o t.etl --ring-size 128KB -p "+managed, "burst 300000")...)
 		got := w.read("t.etl")
-		w.expect(len(got.names)+int(got.lost) == 300000, "%d delivered and %v lost", len(got.names), got.causes)
+		// A runtime ends each stream with an event about its process, which counts only if it is dropped.
+		own := len(got.names) + int(got.lost) - 300000
+		w.expect(own == 0 || own == 1, "%d delivered and %v lost", len(got.names), got.causes)
 	})
 }
 

@@ -116,7 +116,7 @@ func TestDisabledProgramKeepsTheDeadlockReport(t *testing.T) {
 		return // which has no such report
 	}
 	w := newWorld(t).with("ETW_DISABLE=1")
-	w.expect(strings.Contains(w.try("actor", "hang").err, "all goroutines are asleep") && len(w.glob("run")) == 0, "it is not inert")
+	w.expect(strings.Contains(w.try("kinds", "hang", "0").err, "all goroutines are asleep") && len(w.glob("run")) == 0, "it is not inert")
 }
 
 func TestProgramsInOtherNamespaces(t *testing.T) {

@@ -34,6 +34,9 @@ func main() {
 		classic.Write(count{n})
 		p.Printf(etw.LevelInfo, 0, "round %d", n)
 	}
+	if os.Args[1] == "hang" { // here, as package net costs the actor Go's deadlock report
+		select {}
+	}
 	fmt.Println("written")
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
