@@ -54,7 +54,7 @@ func TestSleepIsASwitchOutAndIn(t *testing.T) {
 	w := tracepointWorld(t)
 	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "CSwitch+ReadyThread", "--", "actor", "nap 400", "wake 5")
 	threads := strings.Fields(r.out)
-	_, in := w.wantNap(events, threads[0], 400*time.Millisecond)
+	_, in := w.wantNap(events, threads[0])
 	w.expect(in.calls("main.actOnSystem"), "the stack of the wait is %v", in.Stack)
 	w.wantWakings(events, threads[1], 5)
 }
@@ -187,7 +187,7 @@ func TestKernelWithoutPrivilege(t *testing.T) {
 		w.expect(strings.Contains(r.err, words), "no %q in %s", words, r.err)
 	}
 	w.wantSplit(events, "main.heavy", "main.light", "main.main")
-	w.wantNap(events, strings.Fields(r.out)[1], 400*time.Millisecond)
+	w.wantNap(events, strings.Fields(r.out)[1])
 	w.one(events, "Process/Start", "UserSID", fmt.Sprint("S-1-22-1-", alice))
 	w.one(events, "Image/Load", "FileName", filepath.Join(bin, "actor"))
 	w.expect(len(events.named("PageFault/TransitionFault")) > 0, "no faults")
@@ -307,6 +307,6 @@ func TestKernelInAnotherNamespaceOfProcesses(t *testing.T) {
 	w := newWorld(t)
 	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "ReadyThread", "--", "actor", "nap 400", "wake 5")
 	threads := strings.Fields(r.out)
-	w.wantNap(events, threads[0], 400*time.Millisecond)
+	w.wantNap(events, threads[0])
 	w.wantWakings(events, threads[1], 5)
 }

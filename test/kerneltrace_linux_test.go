@@ -121,8 +121,9 @@ func (w *world) wantSplit(all kernelEvents, heavy, light, caller string) {
 }
 
 // wantNap finds the thread's longest time off its processor, and returns the switches around it.
-func (w *world) wantNap(all kernelEvents, tid string, length time.Duration) (out, in kernelEvent) {
+func (w *world) wantNap(all kernelEvents, tid string) (out, in kernelEvent) {
 	w.Helper()
+	const length = 400 * time.Millisecond // as every test has the actor nap
 	var left kernelEvent
 	for _, e := range all.named("Thread/CSwitch") {
 		w.expect(e.CPU != nil, "no processor: %+v", e)

@@ -57,7 +57,7 @@ func (w *world) checkEverything() {
 		w.one(events, "Process/DCStart", "ProcessId", pid, "ImageFileName", name)
 	}
 	kernel := w.one(events, "Image/DCStart", "FileName", "vmlinux")
-	w.wantNap(events, tid, 400*time.Millisecond)
+	w.wantNap(events, tid)
 	w.wantDisk(events, a.pid())
 	w.wantTalk(events, ports)
 	w.expect(w.one(events, "DiskIo/WriteInit").calls("main.useDisk"), "the write has no stack")
@@ -138,7 +138,7 @@ func (w *world) checkCgroup() {
 
 	events := w.readKernel("group.etl")
 	w.one(events, "Process/DCStart")
-	w.wantNap(events, tid, 400*time.Millisecond)
+	w.wantNap(events, tid)
 	calls := events.named("kernel/syscalls/sys_enter_getppid")
 	w.expect(len(calls) == 5 && !slices.ContainsFunc(calls, func(e kernelEvent) bool { return e.PID != inside.pid() }), "%+v", calls)
 }

@@ -39,9 +39,9 @@ func (w *world) reportText(args []string, words ...string) string {
 	return text
 }
 
-func (w *world) withinATenth(what string, got time.Duration, milliseconds time.Duration) {
+func (w *world) withinATenth(what string, got time.Duration, milliseconds int) {
 	w.Helper()
-	want := milliseconds * time.Millisecond
+	want := time.Duration(milliseconds) * time.Millisecond
 	w.expect((got-want).Abs() <= want/10, "%s took %v, not %v", what, got, want)
 }
 

@@ -99,7 +99,8 @@ func (c *chromium) leafOf(stack *facts.Stack) int {
 		return leaf
 	}
 	for _, frame := range slices.Backward(stack.Frames) {
-		node, isNew := stackNode{leaf, facts.FrameName(&frame), frame.Module}, false
+		node := stackNode{leaf, facts.FrameName(&frame), frame.Module}
+		var isNew bool
 		if leaf, isNew = c.nodes.of(node); isNew {
 			c.tree = append(c.tree, node)
 		}

@@ -143,8 +143,6 @@ func act(line string) any {
 	case "crash":
 		debug.SetTraceback("crash")
 		panic("asked to")
-	case "hang":
-		select {}
 	default:
 		return actOnSystem(verb, text, n[0])
 	}

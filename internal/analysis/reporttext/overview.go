@@ -15,7 +15,7 @@ func (p *page) overview(r *analysis.Report) {
 	if p.From > 0 {
 		when = "from " + offset(p.From) + " to " + offset(p.To)
 	}
-	p.line("", fmt.Sprintf("%s: %s, %s", p.Trace.Name, plural(p.Events, "event"), when))
+	p.line("", fmt.Sprintf("%s: %s, %s", p.Name, plural(p.Events, "event"), when))
 	p.gap()
 	highlights := map[string]func(*analysis.Report) []string{
 		"cpu": cpuHighlights, "wait": waitHighlights, "io": ioHighlights, "gc": p.gcHighlights,
@@ -150,11 +150,12 @@ func (p *page) activityHighlights(report *analysis.Report) []string {
 	if len(r.Slowest) > 0 {
 		s := r.Slowest[0]
 		lines = append(lines, p.clip(fmt.Sprintf("the slowest took %s at %s: %s", duration(s.Duration), offset(s.Start), withFields(s)), 88))
-		if len(s.Causes) > 0 && (!s.Causes[0].Library && s.Causes[0].State != analysis.Parked || len(s.Children) == 0 && s.Gap.Length == 0) {
+		switch {
+		case len(s.Causes) > 0 && (!s.Causes[0].Library && s.Causes[0].State != analysis.Parked || len(s.Children) == 0 && s.Gap.Length == 0):
 			lines = append(lines, fmt.Sprintf("%s of that %s", duration(s.Causes[0].Time), cause(s.Causes[0])))
-		} else if len(s.Children) > 0 && s.Children[0].Time > s.Gap.Length {
+		case len(s.Children) > 0 && s.Children[0].Time > s.Gap.Length:
 			lines = append(lines, fmt.Sprintf("%s of that inside %s", duration(s.Children[0].Time), s.Children[0].Name))
-		} else if s.Gap.Length > 0 {
+		case s.Gap.Length > 0:
 			lines = append(lines, fmt.Sprintf("%s of that %s", duration(s.Gap.Length), gap(s)))
 		}
 	}
