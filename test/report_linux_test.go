@@ -59,7 +59,7 @@ func TestReportsGiveTheKnownAnswers(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			w, file := newWorld(t), testenv.Shared(t, "corpus/nettrace/truth-net"+version+".nettrace")
 			r := w.report(file)
-			for method, want := range map[string]time.Duration{"HotMethod": 900, "WarmMethod": 300, "SleepMethod": 1000} {
+			for method, want := range map[string]int{"HotMethod": 900, "WarmMethod": 300, "SleepMethod": 1000} {
 				f := rowOf(w, r.CPU.Functions, func(f *analysis.Function) bool { return f.Name == "Workload.Program."+method })
 				if w.withinATenth(method, f.Total.Time, want); method != "SleepMethod" {
 					w.withinATenth(method+" itself", f.Self.Time, want)
