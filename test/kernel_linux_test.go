@@ -53,7 +53,7 @@ func TestSleepIsASwitchOutAndIn(t *testing.T) {
 	w := tracepointWorld(t)
 	events, r := w.recordKernel("-k", "CSWITCH+DISPATCHER", "--stackwalk", "CSwitch+ReadyThread", "--", "actor", "nap 400", "wake 5")
 	threads := strings.Fields(r.out)
-	_, in := w.wantNap(events, threads[0])
+	in := w.wantNap(events, threads[0])
 	w.expect(in.calls("main.actOnSystem"), "the stack of the wait is %v", in.Stack)
 	w.wantWakings(events, threads[1], 5)
 }

@@ -120,11 +120,11 @@ func (w *world) wantSplit(all kernelEvents, heavy, light, caller string) {
 		"%v samples in %s and %v in %s; %v under %s", inHeavy, heavy, inLight, light, called, caller)
 }
 
-// wantNap finds the thread's longest time off its processor, and returns the switches around it.
-func (w *world) wantNap(all kernelEvents, tid string) (out, in kernelEvent) {
+// wantNap finds the thread's longest time off its processor, and returns the switch that ends it.
+func (w *world) wantNap(all kernelEvents, tid string) (in kernelEvent) {
 	w.Helper()
 	const length = 400 * time.Millisecond // as every test has the actor nap
-	var left kernelEvent
+	var left, out kernelEvent
 	for _, e := range all.named("Thread/CSwitch") {
 		w.expect(e.CPU != nil, "no processor: %+v", e)
 		if e.text("OldThreadId") == tid {
@@ -134,7 +134,7 @@ func (w *world) wantNap(all kernelEvents, tid string) (out, in kernelEvent) {
 		}
 	}
 	w.expect(in.Time.Sub(out.Time) > length*9/10 && out.text("OldThreadWaitReason") == "UserRequest", "the longest wait is from %+v to %+v", out, in)
-	return out, in
+	return in
 }
 
 // wantWakings holds a trace against the actor's verb wake.

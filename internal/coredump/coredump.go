@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"slices"
 	"time"
@@ -77,25 +78,34 @@ type found struct {
 // shared memory, and each session has a copy of its own, stamped a little apart.
 func (s *Salvage) dropCopies() {
 	slices.SortStableFunc(s.records, func(a, b found) int { return cmp.Compare(stampOf(a.record), stampOf(b.record)) })
-	lastOfThread := map[uint32]found{}
+	lastOfThread, lastAlike := map[uint32]found{}, map[uint64]found{}
 	s.records = slices.DeleteFunc(s.records, func(f found) bool {
 		var r etl.Record
 		r.Parse(f.record)
-		last, seen := lastOfThread[r.TID]
-		if seen && last.place != f.place && (stampOf(last.record) == stampOf(f.record) || sameEvent(last.record, f.record)) {
+		content, stamp := contentOf(&r), stampOf(f.record)
+		if last, seen := lastOfThread[r.TID]; seen && last.place != f.place && stampOf(last.record) == stamp {
 			return true
 		}
-		lastOfThread[r.TID] = f
+		// A goroutine can move to another thread between its copies for two sessions.
+		if last, seen := lastAlike[content]; seen && last.place != f.place && stamp-stampOf(last.record) < int64(time.Second) {
+			return true
+		}
+		lastOfThread[r.TID], lastAlike[content] = f, f
 		return false
 	})
 }
 
-func sameEvent(a, b []byte) bool {
-	var x, y etl.Record
-	x.Parse(a)
-	y.Parse(b)
-	// Each session numbers messages in its own way.
-	return (x.Identity == y.Identity || x.Kind == etl.Message && y.Kind == etl.Message) && bytes.Equal(x.Schema, y.Schema) && bytes.Equal(x.Payload, y.Payload)
+var seed = maphash.MakeSeed()
+
+func contentOf(r *etl.Record) uint64 {
+	if r.Kind == etl.Message {
+		r.Identity = [32]byte{} // each session numbers messages in its own way
+	}
+	return maphash.Comparable(seed, struct {
+		identity        [32]byte
+		pid             uint32
+		schema, payload uint64
+	}{r.Identity, r.PID, maphash.Bytes(seed, r.Schema), maphash.Bytes(seed, r.Payload)})
 }
 
 // withoutSections hides the section headers, which gdb puts last and a cut loses first.

@@ -115,6 +115,7 @@ func wake(times int) (tid int) {
 	}()
 	for range times {
 		tid = <-ready
+		nap(time.Millisecond) // wakings that are much closer can be taken for one
 		reading := fmt.Sprintf("%d %#x ", unix.SYS_READ, pipe[0])
 		for !strings.HasPrefix(string(must(os.ReadFile(fmt.Sprintf("/proc/self/task/%d/syscall", tid)))), reading) {
 			nap(time.Millisecond)
