@@ -118,7 +118,7 @@ func TestPrivateFileHasStacksForEveryKind(t *testing.T) {
 	w, stacks := newWorld(t), map[string]int{}
 	w.with("ETW_TRACE=Test-Kinds:::stack", "ETW_OUTPUT=p.etl").run("kinds", "N", "1000")
 	w.each([]string{"p.etl"}, func(e *consumer.Event) {
-		if stack := e.Stack(); e.Provider == "Test-Kinds" && len(stack) > 0 && stack[0].Function == "main.main" {
+		if stack := fromCaller(e.Stack()); e.Provider == "Test-Kinds" && len(stack) > 0 && stack[0].Function == "main.main" {
 			stacks[e.Name]++
 		}
 	})
