@@ -37,7 +37,7 @@ type Salvage struct {
 
 // Read looks for shared memory, which starts a segment, and for a session's buffers.
 func Read(core io.ReaderAt, size int64) (*Salvage, error) {
-	file, err := elf.NewFile(withoutSections{core})
+	file, err := elf.NewFile(withoutSections{io.NewSectionReader(core, 0, size)})
 	if err != nil || file.Type != elf.ET_CORE {
 		return nil, errors.New("not an ELF core dump")
 	}

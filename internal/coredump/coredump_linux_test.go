@@ -84,6 +84,10 @@ func FuzzCore(f *testing.F) {
 		f.Fatalf("the seed gives %+v, %v", s, err)
 	}
 	f.Add(headers, pool, control, catalog, chunk)
+	endless := slices.Concat(headers[:0x36], pack(uint16(0x1000), uint16(0x1000)), headers[0x3a:]) // 16 MB of program headers
+	if _, err := salvage(endless, pool, control, catalog, chunk); err == nil {
+		f.Fatal("program headers were read from beyond the end")
+	}
 	f.Fuzz(func(t *testing.T, headers, pool, control, catalog, chunk []byte) {
 		if s, err := salvage(headers, pool, control, catalog, chunk); err == nil && s.Len() > 0 {
 			file := s.File()
