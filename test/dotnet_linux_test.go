@@ -104,16 +104,18 @@ func TestUpdateNeitherDropsNorRepeats(t *testing.T) {
 	eachRuntime(t, func(w *runtimeWorld) {
 		p := w.managed()
 		w.start("s", "-p", managed, "--pid", p.id(), "-o", "t.etl")
-		update := w.spawn(w.command("etw", "update", "s", "-p", managed+":::arg.Greeting=a;b=c"))
-		var want []string
-		for len(want) == 0 || p.do("greeting") != "a;b=c" {
-			p.do(fmt.Sprint("token ", len(want)))
-			want = append(want, fmt.Sprint("Token=", len(want)))
+		p.do("flow")
+		for _, options := range []string{"stack", "", "arg.Greeting=a;b=c"} { // with stacks it is in another EventPipe session
+			w.etw("update", "s", "-p", managed+":::"+options)
 		}
-		update.rest()
-		p.do("token -1")
+		w.expect(p.do("greeting") == "a;b=c", "the argument did not arrive")
+		written := p.do("dam")
 		w.stop("s")
-		w.happened(w.happeningsIn("t.etl"), strings.Join(want, " ")+" Token=-1")
+		all := w.happeningsIn("t.etl")
+		for i, h := range all {
+			w.expect(h.Fields["N"] == float64(i), "event %d is %v", i, h)
+		}
+		w.expect(fmt.Sprint(len(all)) == written, "%d events of %s", len(all), written)
 	})
 }
 

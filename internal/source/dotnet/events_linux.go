@@ -20,9 +20,8 @@ var le = binary.LittleEndian
 // An eventReader makes ETL records of the events that a stream's rules take.
 type eventReader struct {
 	*stream
-	own       bool
-	inherited wish  // the providers that the stream before this one had
-	from      int64 // and has until then
+	own   bool
+	joins *changeover // by which it takes over
 
 	converter   eventpipe.Converter
 	threads     map[uint32]uint32 // of a container, from its ids to ours
@@ -35,7 +34,6 @@ type eventReader struct {
 type verdict struct {
 	taken, stack bool
 	signsOff     bool // the runtime writes it into every session when one ends
-	from         int64
 	inspect      session.Inspector
 }
 
@@ -56,9 +54,6 @@ func (r *eventReader) judge(f *eventpipe.Form) *verdict {
 	if r.wish[f.Provider] != nil {
 		r.source.Met(r.PID, f.Provider)
 	}
-	if r.inherited[f.Provider] != nil {
-		v.from = r.from
-	}
 	v.inspect = r.source.Inspect(stages)
 	return v
 }
@@ -72,7 +67,11 @@ func (r *eventReader) take(from *nettrace.Reader, e *nettrace.Event, stamp int64
 		record.Memo = v
 	}
 	r.owesSignOff = !v.signsOff && (r.owesSignOff || int(e.TID) == r.InnerPID)
-	if !v.taken || stamp < v.from || stamp >= r.until.Load() {
+	if !v.taken {
+		return
+	}
+	due, twin := r.share(record.Provider, e, stamp)
+	if !due && twin == nil {
 		return
 	}
 	if unwanted := e.Stack != nil && !v.stack; unwanted || r.InnerPID != r.PID {
@@ -83,14 +82,24 @@ func (r *eventReader) take(from *nettrace.Reader, e *nettrace.Event, stamp int64
 	}
 	size := record.Size(etl.MaxRecordSize)
 	if size > etl.MaxRecordSize {
-		r.lose(loss.TooLarge, 1)
+		if due {
+			r.lose(loss.TooLarge, 1)
+		}
 		return
 	}
 	b := r.filling
 	start := len(b.records)
 	b.records = b.records[:start+etl.Align(size)]
 	record.Put(b.records[start:start+size], stamp, uint32(r.PID))
-	b.entries = append(b.entries, entry{stamp: stamp, size: size, tid: e.TID, frames: framesOf(e.Stack), inspect: v.inspect})
+	b.entries = append(b.entries, entry{stamp: stamp, size: size, tid: e.TID, frames: framesOf(e.Stack), inspect: v.inspect, twin: twin})
+}
+
+// share asks the changeover that is in force at the stamp.
+func (r *eventReader) share(provider string, e *nettrace.Event, stamp int64) (due bool, _ *twin) {
+	if leaves := r.leaves.Load(); leaves != nil && stamp >= leaves.began.Load() {
+		return leaves.divide(true, provider, e, stamp)
+	}
+	return r.joins.divide(false, provider, e, stamp)
 }
 
 func framesOf(stack *nettrace.Stack) []uint64 {

@@ -1,7 +1,7 @@
 package dotnet
 
 import (
-	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +28,7 @@ type stream struct {
 	wish     wish
 	pause    time.Duration // a shorter silence may be within a backlog
 	lag      time.Duration
-	until    atomic.Int64 // from then on, another stream has its events
+	leaves   atomic.Pointer[changeover] // by which other streams take over
 	stopping atomic.Bool
 	ended    chan struct{}
 
@@ -57,6 +57,7 @@ type entry struct {
 	tid     uint32
 	frames  []uint64
 	inspect session.Inspector
+	twin    *twin
 	news    *methodNews // instead of a record
 }
 
@@ -72,9 +73,7 @@ type reader interface {
 }
 
 func newStream(t *target, pipe *diagipc.Stream, began int64) *stream {
-	s := &stream{target: t, pipe: pipe, lag: usualLag, pause: usualLag / 2, ended: make(chan struct{}), latest: began, filling: batches.Get().(*batch)}
-	s.until.Store(math.MaxInt64)
-	return s
+	return &stream{target: t, pipe: pipe, lag: usualLag, pause: usualLag / 2, ended: make(chan struct{}), latest: began, filling: batches.Get().(*batch)}
 }
 
 func (s *stream) isOpen() bool {
@@ -139,7 +138,8 @@ func (s *stream) handOver() {
 		return
 	}
 	if len(b.records) > 0 && s.source.queued.Load() > maxQueue {
-		s.lose(loss.BuffersFull, uint64(len(b.entries)))
+		due := slices.DeleteFunc(b.entries, func(e entry) bool { return e.twin != nil && !e.twin.due })
+		s.lose(loss.BuffersFull, uint64(len(due)))
 		b.reset()
 		return
 	}
@@ -212,8 +212,8 @@ func (s *stream) Drain(until int64, out *session.Output) int64 {
 }
 
 func (s *stream) put(e *entry, padded []byte, out *session.Output) {
-	keep, then := true, (func(*session.Output))(nil)
-	if e.inspect != nil {
+	keep, then := e.twin == nil || e.twin.delivered(e.tid), (func(*session.Output))(nil)
+	if keep && e.inspect != nil {
 		keep, then = e.inspect(padded[:e.size])
 	}
 	if !keep {

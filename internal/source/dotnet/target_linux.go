@@ -51,18 +51,20 @@ func (t *target) reconcile() {
 		all = t.source.wish(t.subject, config)
 	}
 	t.silent, t.answered = false, t.suspended
-	err := t.enable(ctx, config, all)
+	change := t.planChange(all)
+	old, err := t.enable(ctx, config, all, change)
 	t.suspended = false
 	if _, refused := errors.AsType[diagipc.Refusal](err); (refused || t.silent || errors.Is(err, diagipc.ErrTooLong)) && t.survives() {
 		t.source.Warn(fmt.Errorf("%w; it is asked again later", err))
 	}
 
-	for _, g := range slices.Backward(groups) {
+	for _, g := range groups {
 		if len(all.part(g)) == 0 {
-			t.stop(t.events[g])
+			old = append(old, t.events[g])
 			delete(t.events, g)
 		}
 	}
+	t.retire(old, change)
 	if !t.needsMethods(all) {
 		t.stop(t.loads)
 		t.loads = nil
@@ -81,40 +83,62 @@ func (t *target) needsMethods(all wish) bool {
 	return all.hasStacks() || len(all) > 0 && t.source.Sampled
 }
 
-func (t *target) enable(ctx context.Context, config *rendezvous.Config, all wish) error {
+// enable starts the streams that are wanted. It returns those that they replace,
+// with an error too.
+func (t *target) enable(ctx context.Context, config *rendezvous.Config, all wish, change *changeover) (replaced []*stream, err error) {
 	began := t.source.clock()
 	for _, g := range groups {
 		if g.own && t.needsMethods(all) && !t.loads.isOpen() {
 			if err := t.followMethods(ctx, began); err != nil {
-				return err
+				return replaced, err
 			}
 		}
-		if part, old := all.part(g), t.events[g]; len(part) > 0 && (!old.isOpen() || old.wish.String() != part.String()) {
-			if err := t.replace(ctx, config, g, part); err != nil {
-				return err
-			}
+		part, old := all.part(g), t.events[g]
+		if len(part) == 0 || old.serves(part) {
+			continue
 		}
+		tracing := part.tracing()
+		tracing.NoStacks, tracing.BufferMB = !g.stacks, BufferMB(config.RingSize)
+		next, err := t.start(ctx, tracing)
+		if err != nil {
+			return replaced, err
+		}
+		next.wish, t.events[g], replaced = part, next, append(replaced, old)
+		next.follow(&eventReader{stream: next, own: g.own, joins: change})
 	}
-	return nil
+	return replaced, nil
 }
 
-// replace changes over at one instant, since an EventPipe session cannot be altered.
-func (t *target) replace(ctx context.Context, config *rendezvous.Config, g group, part wish) error {
-	tracing := part.tracing()
-	tracing.NoStacks, tracing.BufferMB = !g.stacks, BufferMB(config.RingSize)
-	next, err := t.start(ctx, tracing)
-	if err != nil {
-		return err
+func (s *stream) serves(part wish) bool { return s.isOpen() && s.wish.String() == part.String() }
+
+// planChange finds the providers that stay enabled while their streams end. One may
+// move to another group.
+func (t *target) planChange(all wish) *changeover {
+	change := newChangeover()
+	for g, old := range t.events {
+		if old.isOpen() && !old.serves(all.part(g)) {
+			for name := range old.wish {
+				if all[name] != nil {
+					change.providers[name] = all[name]
+				}
+			}
+		}
 	}
-	old, reader := t.events[g], &eventReader{stream: next, own: g.own}
-	if next.wish = part; old.isOpen() {
-		reader.inherited, reader.from = old.wish, t.source.clock()
-		old.until.Store(reader.from)
+	return change
+}
+
+// retire stops streams, the last first, when the new ones have run beside them long enough.
+func (t *target) retire(old []*stream, change *changeover) {
+	old = slices.DeleteFunc(old, func(s *stream) bool { return !s.isOpen() })
+	for _, s := range old {
+		s.leaves.Store(change)
 	}
-	t.events[g] = next
-	next.follow(reader)
-	t.stop(old)
-	return nil
+	if change.began.Store(t.source.clock()); len(change.providers) > 0 {
+		time.Sleep(overlap)
+	}
+	for _, s := range slices.Backward(old) {
+		t.stop(s)
+	}
 }
 
 // followMethods hears of new methods first, and then asks for those that are there.

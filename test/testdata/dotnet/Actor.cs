@@ -5,6 +5,7 @@ using System.Diagnostics;
 using System.Diagnostics.Tracing;
 using System.Linq;
 using System.Runtime.CompilerServices;
+using System.Threading;
 using System.Threading.Tasks;
 
 [EventSource(Name = "Managed-Actor")]
@@ -47,6 +48,8 @@ static class Actor
 {
     const MethodImplOptions Kept = MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization;
     static EventSource named;
+    static Task<int> flow;
+    static volatile bool dammed;
 
     [MethodImpl(Kept)]
     static void Fail(string message) => throw new InvalidOperationException(message);
@@ -74,6 +77,17 @@ static class Actor
         Managed.Log.RequestStop();
     }
 
+    static int Flow()
+    {
+        int written = 0;
+        while (!dammed)
+        {
+            Managed.Log.Token(written++);
+            if (written % 10 == 0) Thread.Sleep(1);
+        }
+        return written;
+    }
+
     static object Do(string[] words)
     {
         int Number() => int.Parse(words[1]);
@@ -93,6 +107,8 @@ static class Actor
             case "burst":
                 for (int i = 0, count = Number(); i < count; i++) Managed.Log.Token(i);
                 break;
+            case "flow": flow = Task.Run(Flow); break;
+            case "dam": dammed = true; return flow.Result;
             case "each":
                 Managed.Log.Token(Number());
                 Managed.Log.Order(Number(), "tea");
