@@ -14,6 +14,7 @@ import (
 
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/autologger"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/control"
 )
 
@@ -119,13 +120,13 @@ func bootConfig(d *autologger.Definition) (control.Config, error) {
 	switch config.Name, config.File = d.Name, d.File; {
 	case err != nil:
 	case d.Name == "":
-		err = usageError("a session's name cannot be empty")
+		err = exit.Usagef("a session's name cannot be empty")
 	case d.MaxFiles < 1:
-		err = usageError("--max-files is at least 1")
+		err = exit.Usagef("--max-files is at least 1")
 	case len(config.PIDs) > 0 || config.Cgroup != "":
-		err = usageError("no process or cgroup exists when a boot session starts; a SPEC can have exe=NAME")
+		err = exit.Usagef("no process or cgroup exists when a boot session starts; a SPEC can have exe=NAME")
 	case !slices.Contains([]string{"", controller.Sequential, controller.Circular}, strings.ToLower(config.Mode)):
-		err = usageError("a boot session has one file for each boot, so its mode is sequential or circular")
+		err = exit.Usagef("a boot session has one file for each boot, so its mode is sequential or circular")
 	}
 	return control.Config(config), err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/autologger"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/host"
 )
@@ -49,7 +50,7 @@ func (b *bootSessions) add(d autologger.Definition, replace bool) error {
 		return err
 	}
 	if len(config.Providers)+len(config.StopOn)+len(tracepoints) == 0 {
-		return usageError("say what to trace: -p SPEC or -k FLAGS")
+		return exit.Usagef("say what to trace: -p SPEC or -k FLAGS")
 	}
 	program, err := os.Executable()
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/internal/autologger"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/winetw"
 )
@@ -99,5 +100,5 @@ func (*bootSessions) list() (all []bootEntry, err error) {
 }
 
 func (*bootSessions) run(string) error {
-	return usageError("Windows starts its AutoLoggers itself, and only at boot; etw start runs a session now")
+	return exit.Usagef("Windows starts its AutoLoggers itself, and only at boot; etw start runs a session now")
 }

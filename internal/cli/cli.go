@@ -10,35 +10,11 @@ import (
 
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/compat"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/safetext"
 	"github.com/etw/etw/internal/trace"
 )
-
-// Exit statuses.
-const (
-	statusFailed  = 1
-	statusUsage   = 2
-	statusDamaged = 3
-
-	// With a command to run, whose own status is ours.
-	statusOurFailure     = 125
-	statusCannotRun      = 126
-	statusNotFound       = 127
-	statusKilledBySignal = 128
-)
-
-// An exit ends the program with a status, after showing err if there is one.
-type exit struct {
-	status int
-	err    error
-}
-
-func (e exit) Error() string { return fmt.Sprint("exit status ", e.status) }
-
-func usageError(format string, args ...any) error {
-	return exit{statusUsage, fmt.Errorf(format, args...)}
-}
 
 // Main runs the command line and returns the exit status. A program that is named after a
 // familiar tool is that tool.
@@ -47,41 +23,44 @@ func Main(args []string) int {
 		return runTool(tool, args)
 	}
 	cmd, result := execute(args)
-	if result.err == nil {
-		return result.status
+	if result.Err == nil {
+		return result.Status
 	}
-	say("%v", result.err)
-	if result.status == statusUsage {
+	say("%v", result.Err)
+	if result.Status == exit.WrongUsage {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 	}
-	if result.status < statusOurFailure && runsCommand(cmd, args) {
-		return statusOurFailure
+	if result.Status < exit.OurFailure && runsCommand(cmd, args) {
+		return exit.OurFailure
 	}
-	return result.status
+	return result.Status
 }
 
-func execute(args []string) (*cobra.Command, exit) {
+func execute(args []string) (*cobra.Command, exit.Error) {
 	root, ran := newRoot(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) { ran = true }
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
-	if err == nil {
-		return cmd, exit{}
+	if err != nil && !ran {
+		return cmd, exit.Error{Status: exit.WrongUsage, Err: withAdvice(cmd, args, err)}
 	}
+	return cmd, resultOf(err)
+}
 
-	result, explicit := errors.AsType[exit](err)
+// resultOf gives a command's error its status.
+func resultOf(err error) exit.Error {
+	result, explicit := errors.AsType[*exit.Error](err)
 	switch _, damaged := errors.AsType[*trace.Damage](err); {
-	case damaged:
-		result = exit{statusDamaged, err}
+	case err == nil:
+		return exit.Error{}
 	case explicit:
-	case !ran:
-		result = exit{statusUsage, withAdvice(cmd, args, err)}
+		return *result
+	case damaged:
+		return exit.Error{Status: exit.Damaged, Err: err}
 	case errors.Is(err, controller.ErrInvalid), errors.Is(err, trace.ErrSelection):
-		result = exit{statusUsage, err}
-	default:
-		result = exit{statusFailed, err}
+		return exit.Error{Status: exit.WrongUsage, Err: err}
 	}
-	return cmd, result
+	return exit.Error{Status: exit.Failed, Err: err}
 }
 
 func newRoot() *cobra.Command {

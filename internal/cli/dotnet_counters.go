@@ -11,7 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/internal/analysis/counters"
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/diagipc"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/trace"
 )
 
@@ -67,15 +71,15 @@ func (f *countersFlags) run(paths []string) (err error) {
 	reader.Choices, err = counters.ParseChoices(strings.Join(f.lists, ","))
 	switch {
 	case err != nil:
-		return exit{statusUsage, err}
+		return exit.With(exit.WrongUsage, err)
 	case counterFormats[f.format] == nil:
-		return usageError("--format is table, text, csv or json, not %q", f.format)
+		return exit.Usagef("--format is table, text, csv or json, not %q", f.format)
 	case f.interval < 100*time.Millisecond:
-		return usageError("--interval is at least 100ms")
+		return exit.Usagef("--interval is at least 100ms")
 	case f.pid == 0 && len(paths) == 0:
-		return usageError("counters needs --pid N or a file; etw dotnet ps lists processes")
+		return exit.Usagef("counters needs --pid N or a file; etw dotnet ps lists processes")
 	}
-	if err := checkNotAnInput(f.output, paths); err != nil {
+	if err := outfile.CheckNotAnInput(f.output, paths...); err != nil {
 		return err
 	}
 	inputs, stop, err := f.open(reader, paths)
@@ -89,7 +93,7 @@ func (f *countersFlags) run(paths []string) (err error) {
 	}
 	reader.Warn = view.warn
 	if f.output != "" {
-		return writeOutput(f.output, f.force, f.pid != 0, func() { _ = inputs[0].Close() }, func(file *os.File) error {
+		return outfile.Write(f.output, f.force, f.pid != 0, func() { _ = inputs[0].Close() }, func(file *os.File) error {
 			view.out = file
 			return f.show(inputs, view, stop)
 		})
@@ -130,7 +134,7 @@ func (f *countersFlags) open(reader *counters.Reader, paths []string) (inputs []
 	if f.duration > 0 {
 		time.AfterFunc(f.duration, stop)
 	}
-	onInterrupt(stop)
+	interrupt.On(stop)
 	return inputs, stop, nil
 }
 
@@ -149,8 +153,7 @@ func (f *countersFlags) show(inputs []*trace.Reader, view *counterView, stop fun
 		return view.err
 	}
 	for _, r := range inputs {
-		more, _ := totalLoss(r)
-		lost += more
+		lost += r.Lost()
 		_ = r.Close()
 	}
 	for _, name := range view.reader.Silent() {
@@ -160,10 +163,10 @@ func (f *countersFlags) show(inputs []*trace.Reader, view *counterView, stop fun
 		warn("the trace has no counters")
 	}
 	if lost > 0 {
-		warn("%s lost, so values may be missing", plural(lost, "event"))
+		warn("%s lost, so values may be missing", plural.Of(lost, "event"))
 	}
 	if view.dropped > 0 {
-		warn("%s left out, as the output was not being read", plural(view.dropped, "value"))
+		warn("%s left out, as the output was not being read", plural.Of(view.dropped, "value"))
 	}
 	if f.pid != 0 && len(damage[0]) > 0 {
 		say("process %d has ended, or does not answer", f.pid)

@@ -15,8 +15,12 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/analysis/heap"
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/selection"
 	"github.com/etw/etw/internal/trace"
 )
@@ -68,12 +72,12 @@ that holds such a walk. If the dump is partial, the exit status is 3.`,
 
 func (f *gcdumpFlags) run(paths []string) (err error) {
 	if (f.pid == 0) == (len(paths) == 0) {
-		return usageError("gcdump needs either --pid N or a file; etw dotnet ps lists processes")
+		return exit.Usagef("gcdump needs either --pid N or a file; etw dotnet ps lists processes")
 	}
 	if f.output == "-" {
-		return usageError("the table goes to standard output, so -o needs a file")
+		return exit.Usagef("the table goes to standard output, so -o needs a file")
 	} else if f.output != "" { // before the process is made to pause
-		if err := cmp.Or(checkNotAnInput(f.output, paths), checkOutput(f.output, f.force)); err != nil {
+		if err := cmp.Or(outfile.CheckNotAnInput(f.output, paths...), outfile.Check(f.output, f.force)); err != nil {
 			return err
 		}
 	}
@@ -104,8 +108,7 @@ func readWalk(r *trace.Reader, walk *heap.Walk) (*heap.Graph, error) {
 	for _, err := range damage {
 		warn("%v", err)
 	}
-	lost, _ := totalLoss(r)
-	return walk.Graph(lost)
+	return walk.Graph(r.Lost())
 }
 
 // walkProcess listens in one session and has another cause the walk. A session sends
@@ -127,7 +130,7 @@ func (f *gcdumpFlags) walkProcess(walk *heap.Walk, origin *heap.Origin) (*heap.G
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), f.timeout)
 	defer cancel()
-	defer onInterrupt(func() { cancel(); _ = r.Close() })()
+	defer interrupt.On(func() { cancel(); _ = r.Close() })()
 	failure := make(chan error, 1)
 	go func() {
 		err := causeWalk(ctx, runtime)
@@ -167,16 +170,16 @@ func (f *gcdumpFlags) report(graph *heap.Graph, origin heap.Origin) (err error) 
 		err = f.print(&report, types)
 	}
 	if graph.Unnamed > 0 {
-		warn("the names of %s did not come", plural(graph.Unnamed, "type"))
+		warn("the names of %s did not come", plural.Of(graph.Unnamed, "type"))
 	}
 	if err == nil && report.Partial {
-		return exit{statusDamaged, fmt.Errorf("the dump is partial: %s", report.Reason)}
+		return exit.With(exit.Damaged, fmt.Errorf("the dump is partial: %s", report.Reason))
 	}
 	return err
 }
 
 func (f *gcdumpFlags) print(report *heapReport, types int) error {
-	fmt.Printf("Process %d at %s: %s of %s, %d bytes\n", report.PID, report.Time, plural(report.Objects, "object"), plural(types, "type"), report.Size)
+	fmt.Printf("Process %d at %s: %s of %s, %d bytes\n", report.PID, report.Time, plural.Of(report.Objects, "object"), plural.Of(types, "type"), report.Size)
 	if report.Partial {
 		fmt.Printf("PARTIAL: %s. Counts and sizes are too low.\n", report.Reason)
 	}

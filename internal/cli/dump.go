@@ -14,8 +14,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/export"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/trace"
 )
 
@@ -55,17 +59,17 @@ func dumpCommand() *cobra.Command {
 func (f *dumpFlags) run(flags *pflag.FlagSet, paths []string) error {
 	switch ending := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.output), ".")); {
 	case ending == "etl":
-		return usageError("dump writes text; etw merge -o %s writes a trace", f.output)
+		return exit.Usagef("dump writes text; etw merge -o %s writes a trace", f.output)
 	case slices.Contains(dumpFormats, ending) && !flags.Changed("format"):
 		f.name = ending
 	}
 	format, err := f.format()
-	if err = cmp.Or(err, f.forwarding.check(flags), checkNotAnInput(f.output, paths)); err != nil {
+	if err = cmp.Or(err, f.forwarding.check(flags), outfile.CheckNotAnInput(f.output, paths...)); err != nil {
 		return err
 	}
 	sources := append(fileSources(paths), sessionSources(f.sessions)...)
 	if len(sources) == 0 {
-		return usageError("dump needs a file, or --session NAME")
+		return exit.Usagef("dump needs a file, or --session NAME")
 	}
 	r, err := f.reading.open(sources)
 	if err != nil {
@@ -74,7 +78,7 @@ func (f *dumpFlags) run(flags *pflag.FlagSet, paths []string) error {
 	defer r.Close()
 	stop, live := func() { _ = r.Close() }, len(f.sessions) > 0
 	if live {
-		defer onInterrupt(stop)()
+		defer interrupt.On(stop)()
 	}
 	write := func(out *os.File) error { return dump(out, r, format, f.hides() && len(f.reading.Providers) == 0) }
 	switch {
@@ -83,7 +87,7 @@ func (f *dumpFlags) run(flags *pflag.FlagSet, paths []string) error {
 	case f.output == "":
 		return write(os.Stdout)
 	}
-	return writeOutput(f.output, f.force, live, stop, write)
+	return outfile.Write(f.output, f.force, live, stop, write)
 }
 
 var dumpFormats = []string{"text", "json", "csv", "xml"}
@@ -108,7 +112,7 @@ func (f *formatFlags) format() (export.Format, error) {
 	}
 	switch {
 	case f.int64s != "number" && f.int64s != "string":
-		return nil, usageError("--int64 is number or string, not %q", f.int64s)
+		return nil, exit.Usagef("--int64 is number or string, not %q", f.int64s)
 	case f.name == "text":
 		return &export.Text{}, nil
 	case f.name == "json":
@@ -118,7 +122,7 @@ func (f *formatFlags) format() (export.Format, error) {
 	case f.name == "xml":
 		return &export.XML{}, nil
 	}
-	return nil, usageError("--format is text, json, csv or xml, not %q", f.name)
+	return nil, exit.Usagef("--format is text, json, csv or xml, not %q", f.name)
 }
 
 func dump(out io.Writer, r *trace.Reader, format export.Format, hideSupport bool) error {
@@ -143,7 +147,7 @@ func dump(out io.Writer, r *trace.Reader, format export.Format, hideSupport bool
 		warn("events were lost: %s", describeLoss(r, &p.summary))
 	}
 	if missing := analysis.MissingSchemas(p.summary.Providers()); len(missing) > 0 {
-		warn("events of %s have no schema; etw info says how to supply them", plural(len(missing), "provider"))
+		warn("events of %s have no schema; etw info says how to supply them", plural.Of(len(missing), "provider"))
 	}
 	return reportDamage(damage)
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/trace"
 )
@@ -33,6 +36,8 @@ type exportFormat struct {
 	start         func(*exportJob) (exporter, error)
 }
 
+func exportFormats() []exportFormat { return slices.Concat(viewerFormats(), fleetFormats()) }
+
 // An exportJob is what a format has to work with.
 type exportJob struct {
 	reader *trace.Reader
@@ -40,7 +45,7 @@ type exportJob struct {
 	force  bool
 
 	binary bool
-	file   *outputFile // once it has been created
+	file   *outfile.Draft // once it has been created
 	buffer *bufio.Writer
 	gzip   *gzip.Writer // or nil
 }
@@ -63,7 +68,7 @@ func exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := cmp.Or(checkFlags(formats, format, cmd.Flags()), checkNotAnInput(job.output, paths)); err != nil {
+			if err := cmp.Or(checkFlags(formats, format, cmd.Flags()), outfile.CheckNotAnInput(job.output, paths...)); err != nil {
 				return err
 			}
 			if job.reader, err = reading.open(fileSources(paths)); err != nil {
@@ -114,13 +119,13 @@ func chooseFormat(formats []exportFormat, name, output string) (chosen *exportFo
 	}
 	switch {
 	case slices.Contains(dumpFormats, cmp.Or(name, strings.TrimPrefix(filepath.Ext(output), "."))) && chosen == nil:
-		return nil, usageError("export has %s; etw dump writes events as text, json, csv or xml", strings.Join(names, ", "))
+		return nil, exit.Usagef("export has %s; etw dump writes events as text, json, csv or xml", strings.Join(names, ", "))
 	case name != "":
-		return nil, usageError("--format is one of %s, not %q", strings.Join(names, ", "), name)
+		return nil, exit.Usagef("--format is one of %s, not %q", strings.Join(names, ", "), name)
 	case output == "":
-		return nil, usageError("export needs -o FILE, such as trace.pftrace or cpu.pprof")
+		return nil, exit.Usagef("export needs -o FILE, such as trace.pftrace or cpu.pprof")
 	case chosen == nil:
-		return nil, usageError("export needs --format, which is one of %s", strings.Join(names, ", "))
+		return nil, exit.Usagef("export needs --format, which is one of %s", strings.Join(names, ", "))
 	}
 	return chosen, nil
 }
@@ -130,7 +135,7 @@ func checkFlags(formats []exportFormat, chosen *exportFormat, given *pflag.FlagS
 	given.Visit(func(flag *pflag.Flag) {
 		takes := func(f exportFormat) bool { return f.flags != nil && f.flags.Lookup(flag.Name) != nil }
 		if !takes(*chosen) && slices.ContainsFunc(formats, takes) {
-			err = usageError("--%s is not for the format %s", flag.Name, chosen.name)
+			err = exit.Usagef("--%s is not for the format %s", flag.Name, chosen.name)
 		}
 	})
 	return err
@@ -139,11 +144,11 @@ func checkFlags(formats []exportFormat, chosen *exportFormat, given *pflag.FlagS
 // create is for a format that writes one stream, which is compressed if it is text and its name ends in .gz.
 func (j *exportJob) create() (_ io.Writer, err error) {
 	if j.output == "" {
-		return nil, usageError("export needs -o FILE, or -o - for standard output")
+		return nil, exit.Usagef("export needs -o FILE, or -o - for standard output")
 	} else if err := checkNotTerminal(j.output); err != nil && j.binary {
 		return nil, err
 	}
-	if j.file, err = createOutput(j.output, j.force, func() { _ = j.reader.Close() }); err != nil {
+	if j.file, err = outfile.Create(j.output, j.force, func() { _ = j.reader.Close() }); err != nil {
 		return nil, err
 	}
 	const piece = 64 << 10
@@ -161,14 +166,14 @@ func (j *exportJob) finishFile(err error) error {
 	if err == nil && j.gzip != nil {
 		err = j.gzip.Close()
 	}
-	return j.file.finish(err)
+	return j.file.Finish(err)
 }
 
 func (j *exportJob) run(format *exportFormat) error {
 	var damage []error
 	to, err := format.start(j)
 	if j.file == nil { // a dataset, which adds nothing once its reader is closed
-		defer onInterrupt(func() { _ = j.reader.Close() })()
+		defer interrupt.On(func() { _ = j.reader.Close() })()
 	}
 	if err == nil {
 		damage, err = readAll(j.reader, j.output != "-" || !isTerminal(os.Stdout), to.Add)
@@ -182,7 +187,7 @@ func (j *exportJob) run(format *exportFormat) error {
 	warnOfLoss(j.reader)
 	if err != nil && len(damage) > 0 {
 		_ = reportDamage(damage)
-		return exit{statusDamaged, err}
+		return exit.With(exit.Damaged, err)
 	}
 	return cmp.Or(err, reportDamage(damage))
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export/dataset"
 	"github.com/etw/etw/internal/export/otlp"
 )
@@ -29,9 +30,9 @@ func fleetFormats() []exportFormat {
 func addToDataset(job *exportJob, host string) (exporter, error) {
 	switch {
 	case job.output == "" || job.output == "-":
-		return nil, usageError("a dataset is a folder: give -o FOLDER")
+		return nil, exit.Usagef("a dataset is a folder: give -o FOLDER")
 	case host != dataset.HostName(host):
-		return nil, usageError("--host is up to 200 letters, digits, dots, hyphens and underscores")
+		return nil, exit.Usagef("--host is up to 200 letters, digits, dots, hyphens and underscores")
 	}
 	to, err := dataset.NewExporter(job.reader, dataset.Options{Dir: job.output, Host: host})
 	if err != nil {

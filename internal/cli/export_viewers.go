@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export"
 )
 
@@ -54,7 +55,7 @@ func (v *viewerFlags) profile(write func(*export.Profile, io.Writer) error, orde
 	return func(job *exportJob) (exporter, error) {
 		measure := export.Measure(v.stacks)
 		if export.Recipes[measure] == "" {
-			return nil, usageError("--stacks is cpu, wait, events, wall or managed, not %q", v.stacks)
+			return nil, exit.Usagef("--stacks is cpu, wait, events, wall or managed, not %q", v.stacks)
 		}
 		out, err := job.create()
 		if err != nil {

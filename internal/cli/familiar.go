@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/internal/cli/compat"
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/export"
 	"github.com/etw/etw/internal/trace"
 )
@@ -17,7 +19,7 @@ func familiarCommands() (commands []*cobra.Command) {
 	for _, tool := range compat.Tools {
 		cmd := &cobra.Command{
 			Use: tool.Name, Short: tool.Short, DisableFlagParsing: true,
-			RunE: func(_ *cobra.Command, args []string) error { return exit{status: runTool(tool, args)} },
+			RunE: func(_ *cobra.Command, args []string) error { return exit.Quietly(runTool(tool, args)) },
 		}
 		cmd.SetHelpFunc(func(*cobra.Command, []string) { runTool(tool, []string{"-help"}) })
 		commands = append(commands, cmd)
@@ -34,16 +36,16 @@ func runForTool(stdout io.Writer, args ...string) (err error) {
 	if stdout != io.Writer(os.Stdout) {
 		restore, pipeErr := divertStdout(stdout)
 		if pipeErr != nil {
-			return &compat.Exit{Status: statusFailed, Err: pipeErr}
+			return exit.With(exit.Failed, pipeErr)
 		}
 		defer func() {
 			if copyErr := restore(); copyErr != nil { // which the command saw as a broken pipe
-				err = &compat.Exit{Status: statusFailed, Err: copyErr}
+				err = exit.With(exit.Failed, copyErr)
 			}
 		}()
 	}
-	if _, result := execute(args); result.status != 0 {
-		return &compat.Exit{Status: result.status, Err: result.err}
+	if _, result := execute(args); result.Status != 0 {
+		return &result
 	}
 	return nil
 }
@@ -52,22 +54,19 @@ func dumpForTool(in compat.Inputs, begin func(*trace.Reader) (io.Writer, export.
 	reading := readFlags{schemas: in.Schemas}
 	r, err := reading.open(append(fileSources(in.Files), sessionSources(in.Sessions)...))
 	if _, damaged := errors.AsType[*trace.Damage](err); damaged {
-		return &compat.Exit{Status: statusDamaged, Err: err}
+		return exit.With(exit.Damaged, err)
 	} else if err != nil {
 		return err
 	}
 	defer r.Close()
 	if len(in.Sessions) > 0 {
-		defer onInterrupt(func() { _ = r.Close() })()
+		defer interrupt.On(func() { _ = r.Close() })()
 	}
 	out, format, err := begin(r)
-	if err == nil {
-		err = dump(out, r, format, false)
+	if err != nil {
+		return err
 	}
-	if result, explicit := errors.AsType[exit](err); explicit {
-		return &compat.Exit{Status: result.status, Err: result.err}
-	}
-	return err
+	return dump(out, r, format, false)
 }
 
 func divertStdout(to io.Writer) (restore func() error, err error) {

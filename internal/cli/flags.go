@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -27,7 +28,7 @@ func (f specsFlag) String() string { return "" }
 func (f specsFlag) Set(text string) error {
 	spec, err := etw.ParseSpec(text)
 	if err != nil {
-		return errors.Unwrap(err) // the flag package repeats the text
+		return cmp.Or(errors.Unwrap(err), err) // the flag package repeats the text
 	}
 	*f.specs = append(*f.specs, spec)
 	return nil

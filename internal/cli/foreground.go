@@ -18,6 +18,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/source/kernel/capture"
@@ -95,13 +96,13 @@ func (f *foreground) prepare(command []string) (*exec.Cmd, error) {
 	c := &f.config
 	switch {
 	case f.duration < 0:
-		return nil, usageError("--duration cannot be negative")
+		return nil, exit.Usagef("--duration cannot be negative")
 	case len(command) > 0 && len(c.PIDs) > 0:
-		return nil, usageError("give --pid or a command, not both")
+		return nil, exit.Usagef("give --pid or a command, not both")
 	case len(c.Providers) > 0:
 	case len(command) == 0 && len(c.PIDs) == 0 && (c.Kernel != "" || c.Cgroup != ""):
 	case len(command) == 0 && len(c.PIDs) == 0:
-		return nil, usageError("say what to trace: -p SPEC, -k FLAGS, --pid N or -- CMD")
+		return nil, exit.Usagef("say what to trace: -p SPEC, -k FLAGS, --pid N or -- CMD")
 	default:
 		c.Providers = []etw.Spec{{Provider: "*"}}
 	}
@@ -129,9 +130,9 @@ func cannotRun(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		return exit{statusNotFound, err}
+		return exit.With(exit.NotFound, err)
 	}
-	return exit{statusCannotRun, err}
+	return exit.With(exit.CannotRun, err)
 }
 
 func (f *foreground) startShowing() error {
@@ -191,7 +192,7 @@ func (f *foreground) followChild(child *exec.Cmd, over <-chan struct{}, end func
 				_ = child.Process.Signal(received)
 			}
 			if signalled {
-				return cmp.Or(failure, end(), error(exit{status: statusKilledBySignal + int(received.(syscall.Signal))}))
+				return cmp.Or(failure, end(), exit.Quietly(exit.OfSignal(received.(syscall.Signal))))
 			}
 			signalled = true
 		case err := <-f.shown:
@@ -203,16 +204,9 @@ func (f *foreground) followChild(child *exec.Cmd, over <-chan struct{}, end func
 		case <-over:
 			over, failure = nil, cmp.Or(failure, end())
 		case <-exited:
-			return cmp.Or(failure, end(), error(exit{status: statusOf(child.ProcessState)}))
+			return cmp.Or(failure, end(), exit.Quietly(exit.OfProcess(child.ProcessState)))
 		}
 	}
-}
-
-func statusOf(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return statusKilledBySignal + int(status.Signal())
-	}
-	return state.ExitCode()
 }
 
 // end stops the session and reports on it, once.
@@ -242,4 +236,18 @@ func (f *foreground) end() error {
 	}
 	say("%s", outcome(stats))
 	return errors.Join(saveErr, err)
+}
+
+// allEnded is closed when none of the processes runs; never, if there are none.
+func allEnded(pids []int) <-chan struct{} {
+	ended := make(chan struct{})
+	if len(pids) > 0 {
+		go func() {
+			for slices.ContainsFunc(pids, isRunning) {
+				time.Sleep(50 * time.Millisecond)
+			}
+			close(ended)
+		}()
+	}
+	return ended
 }

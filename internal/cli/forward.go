@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export/otlp"
 	"github.com/etw/etw/internal/trace"
 )
@@ -32,16 +33,16 @@ func (f *forwardFlags) add(flags *pflag.FlagSet) {
 func (f *forwardFlags) check(flags *pflag.FlagSet) (err error) {
 	switch {
 	case !flags.Changed("otlp") && (f.QueueSize != 0 || f.Patience != 0):
-		return usageError("--otlp-queue and --otlp-timeout need --otlp URL")
+		return exit.Usagef("--otlp-queue and --otlp-timeout need --otlp URL")
 	case !flags.Changed("otlp"):
 		return nil
 	case slices.ContainsFunc([]string{"format", "json", "int64", "all", "output"}, flags.Changed):
-		return usageError("with --otlp nothing is printed, so --format, --json, --int64, --all and -o do not apply")
+		return exit.Usagef("with --otlp nothing is printed, so --format, --json, --int64, --all and -o do not apply")
 	case f.Patience < 0:
-		return usageError("--otlp-timeout cannot be negative")
+		return exit.Usagef("--otlp-timeout cannot be negative")
 	}
 	if f.collector, err = otlp.NewCollector(f.address); err != nil {
-		return usageError("%v", err)
+		return exit.Usagef("%v", err)
 	}
 	return nil
 }
@@ -62,15 +63,9 @@ func (f *forwardFlags) forward(r *trace.Reader) error {
 	if say("%s", forwarded(f.collector.String(), totals)); stopped != nil {
 		err = fmt.Errorf("%w; the rest of the trace was not read", stopped)
 	} else if err == nil && len(totals.Lost) > 0 {
-		err = exit{status: statusFailed}
+		err = exit.Quietly(exit.Failed)
 	}
 	return cmp.Or(err, reportDamage(damage))
-}
-
-func warnOfLoss(r *trace.Reader) {
-	if lost, byCause := totalLoss(r); lost > 0 {
-		warn("the trace lost %s%s", plural(lost, "event"), causes(byCause))
-	}
 }
 
 func forwarded(address string, t otlp.Totals) string {

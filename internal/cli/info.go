@@ -12,7 +12,7 @@ import (
 	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
-	"github.com/etw/etw/internal/schema/decode"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/trace"
 )
 
@@ -85,8 +85,6 @@ type fileInfo struct {
 	Compressed  bool   `json:"compressed"`
 }
 
-func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeLayout) }
-
 func newTraceInfo(r *trace.Reader, s *analysis.Summary) *traceInfo {
 	first, last := time.Unix(0, s.First), time.Unix(0, s.Last)
 	info := &traceInfo{
@@ -102,7 +100,7 @@ func newTraceInfo(r *trace.Reader, s *analysis.Summary) *traceInfo {
 		info.FirstTime = formatTime(time.Unix(0, r.Start()))
 		info.LastTime = info.FirstTime
 	}
-	info.Lost, info.LostByCause = totalLoss(r)
+	info.Lost, info.LostByCause = r.Lost(), r.LostByCause()
 	if !s.CompleteFrom.IsZero() {
 		info.CompleteFrom = formatTime(s.CompleteFrom)
 	}
@@ -128,13 +126,13 @@ func (info *traceInfo) print(all bool) error {
 			traits += ", compressed"
 		}
 		if f.BuffersLost > 0 {
-			traits += ", " + plural(int(f.BuffersLost), "buffer") + " lost"
+			traits += ", " + plural.Of(int(f.BuffersLost), "buffer") + " lost"
 		}
 		t.row("File", f.Name+" ("+traits+")")
 	}
 	t.row("Time", fmt.Sprintf("%s to %s (%v)", info.FirstTime, info.LastTime, info.span.Round(time.Microsecond)))
 	if info.CompleteFrom != "" {
-		t.row("Complete from", fmt.Sprintf("%s (%s overwritten before)", info.CompleteFrom, plural(info.Overwritten, "event")))
+		t.row("Complete from", fmt.Sprintf("%s (%s overwritten before)", info.CompleteFrom, plural.Of(info.Overwritten, "event")))
 	}
 	t.row("Records", fmt.Sprintf("%d, of which %d have no schema", info.Events, info.Undecoded))
 	t.row("Events", info.accounts)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/safetext"
 	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/manifest"
@@ -20,7 +22,7 @@ func manifestCommand() *cobra.Command {
 		Example: "  etw manifest check shop.man\n  etw manifest compile --lang go shop.man",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError("manifest needs check, compile, install or uninstall")
+			return exit.Usagef("manifest needs check, compile, install or uninstall")
 		},
 	}
 	cmd.AddCommand(checkCommand(), compileCommand(), installCommand(), uninstallCommand())
@@ -37,7 +39,7 @@ func checkCommand() *cobra.Command {
 		Args:    needs(1, -1, "a manifest"),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if baseline != "" && len(paths) > 1 {
-				return usageError("--baseline goes with one manifest")
+				return exit.Usagef("--baseline goes with one manifest")
 			}
 			all, failures := []faultInfo{}, 0
 			for _, path := range paths {
@@ -56,8 +58,8 @@ func checkCommand() *cobra.Command {
 			}
 			if len(all) == 0 {
 				say("no faults")
-			} else if summary := plural(len(all)-failures, "warning"); failures > 0 {
-				return errors.New(plural(failures, "error") + " and " + summary)
+			} else if summary := plural.Of(len(all)-failures, "warning"); failures > 0 {
+				return errors.New(plural.Of(failures, "error") + " and " + summary)
 			} else {
 				say("accepted with %s", summary)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/codegen"
 )
 
@@ -24,10 +25,10 @@ func compileCommand() *cobra.Command {
 		Args: needs(1, -1, "a manifest"),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if codegen.Languages[language] == nil {
-				return usageError("--lang must be go, c or cs")
+				return exit.Usagef("--lang must be go, c or cs")
 			}
 			if options.Base != "" && (len(paths) > 1 || options.Base != filepath.Base(options.Base)) {
-				return usageError("--name goes with one manifest, and has no folder")
+				return exit.Usagef("--name goes with one manifest, and has no folder")
 			}
 			for _, path := range paths {
 				if err := compileManifest(path, language, folder, options); err != nil {
@@ -62,7 +63,7 @@ func compileManifest(path, language, folder string, options codegen.Options) err
 	}
 	file, err := codegen.Languages[language](definitions, options)
 	if err != nil {
-		return usageError("%w", err)
+		return exit.Usagef("%w", err)
 	}
 	showFaults(path, file.Warnings)
 	target := filepath.Join(folder, file.Name)

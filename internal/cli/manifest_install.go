@@ -11,6 +11,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/datadir"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/schema/installed"
 	"github.com/etw/etw/internal/schema/manifest"
 )
@@ -45,7 +46,7 @@ func installManifests(paths []string) error {
 		if _, err := installed.Install(d); err != nil {
 			return err
 		}
-		say("installed %s %v, with %s", d.Name, d.GUID, plural(len(d.Events), "event"))
+		say("installed %s %v, with %s", d.Name, d.GUID, plural.Of(len(d.Events), "event"))
 	}
 	return nil
 }

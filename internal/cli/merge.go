@@ -3,7 +3,10 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/merge"
+	"github.com/etw/etw/internal/plural"
 )
 
 func mergeCommand() *cobra.Command {
@@ -20,9 +23,9 @@ func mergeCommand() *cobra.Command {
 		Args: needs(1, -1, "a file"),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if output == "" || output == "-" {
-				return usageError("merge needs -o FILE")
+				return exit.Usagef("merge needs -o FILE")
 			}
-			if err := checkNotAnInput(output, paths); err != nil {
+			if err := outfile.CheckNotAnInput(output, paths...); err != nil {
 				return err
 			}
 			reading.FollowProcesses = true
@@ -31,7 +34,7 @@ func mergeCommand() *cobra.Command {
 				return err
 			}
 			defer r.Close()
-			file, err := createOutput(output, force, func() { _ = r.Close() })
+			file, err := outfile.Create(output, force, func() { _ = r.Close() })
 			if err != nil {
 				return err
 			}
@@ -43,13 +46,13 @@ func mergeCommand() *cobra.Command {
 			if err == nil {
 				err = merger.Finish()
 			}
-			if err = file.finish(err); err != nil {
+			if err = file.Finish(err); err != nil {
 				return err
 			}
 			if merger.TooLarge > 0 {
-				warn("%s lost: %s", plural(merger.TooLarge, "event"), remedies["too_large"])
+				warn("%s lost: %s", plural.Of(merger.TooLarge, "event"), remedies["too_large"])
 			}
-			say("%s: %s", output, plural(merger.Events, "record"))
+			say("%s: %s", output, plural.Of(merger.Events, "record"))
 			return reportDamage(damage)
 		},
 	}

@@ -4,14 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
-	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/safetext"
+	"github.com/etw/etw/internal/schema/decode"
 )
 
 func printJSON(value any) error {
@@ -39,85 +40,29 @@ func (t table) row(cells ...any) {
 	fmt.Fprintln(t, strings.Join(texts, "\t"))
 }
 
-func plural[T int | uint64](count T, noun string) string {
-	if count == 1 {
-		return "1 " + noun
+func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeLayout) }
+
+func saveFile(path string, force bool, write func(*os.File) error) error {
+	if err := checkNotTerminal(path); err != nil {
+		return err
 	}
-	return fmt.Sprintf("%d %ss", count, noun)
+	err := outfile.Write(path, force, false, func() {}, write)
+	if err == nil && path != "-" {
+		say("saved %s", path)
+	}
+	return err
 }
 
-// accounts spells out that nothing is unaccounted for.
-func accounts(delivered, lost uint64, byCause map[string]uint64) string {
-	return fmt.Sprintf("%d delivered + %d lost = %d written%s", delivered, lost, delivered+lost, causes(byCause))
+func saveBytes(path string, force bool, content []byte) error {
+	return saveFile(path, force, func(file *os.File) error {
+		_, err := file.Write(content)
+		return err
+	})
 }
 
-func causes(byCause map[string]uint64) string {
-	var list []string
-	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
-		list = append(list, fmt.Sprintf("%s: %d", cause, byCause[cause]))
+func checkNotTerminal(path string) error {
+	if path == "-" && isTerminal(os.Stdout) {
+		return exit.Usagef("this format is not text: give -o FILE, or redirect standard output")
 	}
-	if len(list) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(list, ", ") + ")"
-}
-
-// ofWindows reports whether the session is Windows' own, which has no process, and whose events are counted only in a finished file.
-func ofWindows(s controller.Stats) bool { return s.HostPID == 0 }
-
-func outcome(s controller.Stats) string {
-	text := plural(s.EventsDelivered, "event")
-	switch {
-	case ofWindows(s) && s.EventsDelivered == 0:
-		text = plural(s.BuffersWritten, "buffer") + " written, " + plural(s.EventsLost, "event") + " lost"
-	case s.EventsLost > 0:
-		text = accounts(s.EventsDelivered, s.EventsLost, s.LostByCause)
-	default:
-		text += ", none lost"
-	}
-	if lost := s.BuffersLost + s.RealTimeBuffersLost; lost > 0 && ofWindows(s) {
-		text += "; Windows lost " + plural(lost, "buffer") + " of events besides"
-	}
-	if s.EventsOverwritten > 0 {
-		text += fmt.Sprintf("; the oldest %d were overwritten", s.EventsOverwritten)
-	}
-	if s.OTLP != "" {
-		text += "; " + forwardedBy(s)
-	}
-	if s.File != "" {
-		text = s.File + ": " + text
-	}
-	return text
-}
-
-var remedies = map[string]string{
-	"ring_full":          "a larger --ring-size, or --block, would keep them",
-	"runtime_full":       "a larger --ring-size would keep them",
-	"buffers_full":       "more --buffers, --compress or --block would keep them",
-	"slow_consumer":      "more --buffers, or --block, would keep them",
-	"larger_than_buffer": "a larger --buffer-size would keep them",
-	"too_large":          "an event cannot be larger than 64 KB",
-}
-
-// warner shows each of a session's warnings once.
-type warner map[string]bool
-
-func (shown warner) show(warnings ...string) {
-	for _, warning := range warnings {
-		if !shown[warning] {
-			shown[warning] = true
-			warn("%s", warning)
-		}
-	}
-}
-
-func (shown warner) showFinal(s controller.Stats) {
-	shown.show(slices.Concat(s.Warnings, s.Unmatched, unmetNames(s))...)
-	for _, cause := range slices.Sorted(maps.Keys(s.LostByCause)) {
-		remedy := remedies[cause]
-		if ofWindows(s) {
-			remedy = "more --buffers, or a larger --buffer-size, may keep them"
-		}
-		warn("%s lost: %s", plural(s.LostByCause[cause], "event"), strings.TrimSuffix(cause+"; "+remedy, "; "))
-	}
+	return nil
 }

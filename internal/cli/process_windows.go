@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/winetw"
 )
 
@@ -22,5 +23,5 @@ func isRunning(pid int) bool {
 func reachedWholeGroup(os.Signal) bool { return true }
 
 func (*nettraceRecorder) recordChild(*exec.Cmd) error {
-	return usageError("on Windows a .nettrace file is of a process that already runs (--pid N); an .etl file can take a command")
+	return exit.Usagef("on Windows a .nettrace file is of a process that already runs (--pid N); an .etl file can take a command")
 }

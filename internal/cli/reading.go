@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/schema/schemafile"
 	"github.com/etw/etw/internal/trace"
 )
@@ -124,25 +126,14 @@ func reportDamage(damage []error) error {
 		say("%v", err)
 	}
 	if len(damage) > 0 {
-		return exit{status: statusDamaged}
+		return exit.Quietly(exit.Damaged)
 	}
 	return nil
 }
 
-func totalLoss(r *trace.Reader) (lost uint64, byCause map[string]uint64) {
-	byCause = map[string]uint64{}
-	for _, in := range r.Inputs {
-		lost += in.Lost()
-		for cause, count := range in.Noted {
-			byCause[cause] += count
-		}
-	}
-	return lost, byCause
-}
-
 // describeLoss gives the whole accounts where the events that were read are all there were.
 func describeLoss(r *trace.Reader, s *analysis.Summary) string {
-	lost, byCause := totalLoss(r)
+	lost, byCause := r.Lost(), r.LostByCause()
 	mayHaveWrapped := s.CompleteFrom.IsZero() && slices.ContainsFunc(r.Inputs, func(in *trace.Input) bool { return in.Header.Mode&etl.ModeCircular != 0 })
 	switch {
 	case r.Filter != nil:
@@ -151,4 +142,10 @@ func describeLoss(r *trace.Reader, s *analysis.Summary) string {
 		return fmt.Sprintf("%d kept, %d lost%s; older ones may have been overwritten", s.Delivered(), lost, causes(byCause))
 	}
 	return accounts(s.Delivered(), lost, byCause)
+}
+
+func warnOfLoss(r *trace.Reader) {
+	if lost := r.Lost(); lost > 0 {
+		warn("the trace lost %s%s", plural.Of(lost, "event"), causes(r.LostByCause()))
+	}
 }

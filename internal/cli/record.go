@@ -64,5 +64,5 @@ func watchCommand() *cobra.Command {
 // runsCommand reports whether the command line has a CMD, even if it did not parse.
 func runsCommand(cmd *cobra.Command, args []string) bool {
 	dash := slices.Index(args, "--")
-	return cmd.Name() != "counters" && cmd.Flags().Lookup("duration") != nil && (dash >= 0 && dash < len(args)-1 || cmd.Flags().NArg() > 0)
+	return (cmd.Name() == "record" || cmd.Name() == "watch") && (dash >= 0 && dash < len(args)-1 || cmd.Flags().NArg() > 0)
 }

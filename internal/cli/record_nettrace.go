@@ -16,9 +16,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/host"
+	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/source/dotnet"
 	"github.com/etw/etw/internal/tracefile"
 )
@@ -63,7 +66,7 @@ func (f *foreground) recordNettrace(cmd *cobra.Command, command []string) error 
 
 func (f *foreground) checkNettrace(cmd *cobra.Command, command []string) (err error) {
 	refuse := func(what string) {
-		err = cmp.Or(err, usageError("a .nettrace file is one .NET process's own stream, and cannot have %s; an .etl file can", what))
+		err = cmp.Or(err, exit.Usagef("a .nettrace file is one .NET process's own stream, and cannot have %s; an .etl file can", what))
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if !slices.Contains([]string{"provider", "pid", "output", "force", "duration", "ring-size"}, flag.Name) {
@@ -81,7 +84,7 @@ func (f *foreground) checkNettrace(cmd *cobra.Command, command []string) (err er
 		}
 	}
 	if len(f.config.PIDs)+len(command) == 0 {
-		return usageError("a .nettrace file holds one .NET process: give --pid N or -- CMD")
+		return exit.Usagef("a .nettrace file holds one .NET process: give --pid N or -- CMD")
 	}
 	return err
 }
@@ -90,7 +93,7 @@ func (n *nettraceRecorder) create() (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.file, err = tracefile.Create(n.config.File, n.config.Force); errors.Is(err, fs.ErrExist) {
-		return errExists(n.config.File)
+		return outfile.ErrorExists(n.config.File)
 	}
 	if n.duration > 0 {
 		time.AfterFunc(n.duration, n.finish)
@@ -167,10 +170,10 @@ func (n *nettraceRecorder) end() error {
 		warn(".NET process %d ended abruptly or did not answer, so the file is cut short and has no method names; an .etl file would keep them", n.pid)
 	}
 	if r.Lost > 0 {
-		warn("%s lost: %s", plural(r.Lost, "event"), remedies["runtime_full"])
+		warn("%s lost: %s", plural.Of(r.Lost, "event"), remedies["runtime_full"])
 		say("%s: %s", n.config.File, accounts(r.Events, r.Lost, nil))
 	} else {
-		say("%s: %s, none lost", n.config.File, plural(r.Events, "event"))
+		say("%s: %s, none lost", n.config.File, plural.Of(r.Events, "event"))
 	}
 	return nil
 }

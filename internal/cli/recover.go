@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/coredump"
+	"github.com/etw/etw/internal/plural"
 )
 
 func recoverCommand() *cobra.Command {
@@ -21,7 +23,7 @@ event that is still in memory, so some may have reached the session's file too.`
 		Args:    needs(1, 1, "a core dump"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if output == "" {
-				return usageError("recover needs -o FILE")
+				return exit.Usagef("recover needs -o FILE")
 			}
 			salvage, err := readCore(args[0])
 			if err != nil {
@@ -34,7 +36,7 @@ event that is still in memory, so some may have reached the session's file too.`
 				_ = reportDamage(salvage.Damage)
 				return fmt.Errorf("%s holds no events: no session was tracing the process, or the dump left out shared memory", args[0])
 			}
-			say("found %s", plural(salvage.Len(), "event"))
+			say("found %s", plural.Of(salvage.Len(), "event"))
 			if err := saveBytes(output, force, salvage.File()); err != nil {
 				return err
 			}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/analysis/reporttext"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/event"
+	"github.com/etw/etw/internal/plural"
 )
 
 const reportHelp = `Say where time went. With no KIND, say what stands out.
@@ -52,11 +54,11 @@ func reportCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case f.layout.Top < 1:
-				return usageError("--top is at least 1")
+				return exit.Usagef("--top is at least 1")
 			case f.sort != "self" && f.sort != "total":
-				return usageError("--sort is self or total, not %q", f.sort)
+				return exit.Usagef("--sort is self or total, not %q", f.sort)
 			case kind != "cpu" && (f.options.Tree || cmd.Flags().Changed("sort")):
-				return usageError("--tree and --sort are for etw report cpu")
+				return exit.Usagef("--tree and --sort are for etw report cpu")
 			}
 			return f.report(kind, paths)
 		},
@@ -79,12 +81,12 @@ func reportCommand() *cobra.Command {
 func splitKind(args []string) (kind string, paths []string, err error) {
 	if slices.Contains(analysis.Kinds, args[0]) {
 		if len(args) == 1 {
-			return "", nil, usageError("report %s needs a file", args[0])
+			return "", nil, exit.Usagef("report %s needs a file", args[0])
 		}
 		return args[0], args[1:], nil
 	}
 	if _, err := os.Stat(args[0]); err != nil && len(args) > 1 && args[0] != "-" && !strings.ContainsAny(args[0], `./\`) {
-		return "", nil, usageError("%q is neither a file nor a report; those are %s", args[0], strings.Join(analysis.Kinds, ", "))
+		return "", nil, exit.Usagef("%q is neither a file nor a report; those are %s", args[0], strings.Join(analysis.Kinds, ", "))
 	}
 	return "", args, nil
 }
@@ -122,12 +124,12 @@ func (f *reportFlags) report(kind string, paths []string) error {
 		Kind: cmp.Or(kind, "overview"), Start: formatTime(time.Unix(0, start)), From: into(source.From), To: into(source.To),
 		Events: summary.Delivered(), Warnings: []string{}, Report: result(),
 	}
-	if out.Lost, out.LostByCause = totalLoss(r); out.Lost > 0 {
-		out.warn("the trace lost %s%s, so counts and times may be off", plural(out.Lost, "event"), causes(out.LostByCause))
+	if out.Lost, out.LostByCause = r.Lost(), r.LostByCause(); out.Lost > 0 {
+		out.warn("the trace lost %s%s, so counts and times may be off", plural.Of(out.Lost, "event"), causes(out.LostByCause))
 	}
 	for _, in := range r.Inputs {
 		if lost := in.Header.BuffersLost; lost > 0 {
-			out.warn("%s lost %s of events, so counts and times may be off", in.Name, plural(int(lost), "buffer"))
+			out.warn("%s lost %s of events, so counts and times may be off", in.Name, plural.Of(int(lost), "buffer"))
 		}
 	}
 	if summary.Overwritten > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/plural"
 )
 
 func sessionsCommand() *cobra.Command {
@@ -38,7 +39,7 @@ func sessionsCommand() *cobra.Command {
 			for _, s := range all {
 				var pid, written any = s.HostPID, s.EventsWritten
 				if ofWindows(s) {
-					pid, written = "-", plural(s.BuffersWritten, "buffer")
+					pid, written = "-", plural.Of(s.BuffersWritten, "buffer")
 				}
 				t.row(s.Name, state(s), pid, written, s.EventsLost, cmp.Or(s.File, "-"))
 			}
@@ -104,7 +105,7 @@ func printSession(s controller.Stats) error {
 	if ofWindows(s) {
 		t.row("Events", fmt.Sprint(s.EventsLost, " lost"))
 	} else {
-		t.row("Writers", fmt.Sprintf("%s, which %s when their memory is full", plural(s.Processes, "program"), map[bool]string{true: "wait", false: "drop"}[s.Block]))
+		t.row("Writers", fmt.Sprintf("%s, which %s when their memory is full", plural.Of(s.Processes, "program"), map[bool]string{true: "wait", false: "drop"}[s.Block]))
 		t.row("Events", accounts(s.EventsDelivered, s.EventsLost, s.LostByCause))
 	}
 	if s.EventsOverwritten > 0 {
@@ -112,9 +113,9 @@ func printSession(s controller.Stats) error {
 	}
 	t.row("Buffers", fmt.Sprintf("%d of %d KB, %d free; %d written, %d lost", s.Buffers, s.BufferSize>>10, s.FreeBuffers, s.BuffersWritten, s.BuffersLost))
 	if s.RealTime && ofWindows(s) {
-		t.row("Live", plural(s.RealTimeBuffersLost, "buffer")+" lost")
+		t.row("Live", plural.Of(s.RealTimeBuffersLost, "buffer")+" lost")
 	} else if s.RealTime {
-		t.row("Live", fmt.Sprintf("%s; %d buffers lost", plural(s.Consumers, "consumer"), s.RealTimeBuffersLost))
+		t.row("Live", fmt.Sprintf("%s; %d buffers lost", plural.Of(s.Consumers, "consumer"), s.RealTimeBuffersLost))
 	}
 	if s.OTLP != "" {
 		t.row("Forwarded", forwardedBy(s))

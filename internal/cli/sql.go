@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export/dataset"
 	"github.com/etw/etw/internal/query"
 )
@@ -44,11 +45,11 @@ traces, and "PROVIDER/EVENT" for each type of event, or just EVENT if no other h
 			}
 			switch given := cmd.Flags().Changed("query"); {
 			case !slices.Contains(query.Formats, job.output.Format):
-				return usageError("--format is table, csv or json, not %q", job.output.Format)
+				return exit.Usagef("--format is table, csv or json, not %q", job.output.Format)
 			case given && job.script == "":
-				return usageError("the query is empty")
+				return exit.Usagef("the query is empty")
 			case !given && slices.Contains(paths, "-"):
-				return usageError("with a trace on standard input, the query needs -q")
+				return exit.Usagef("with a trace on standard input, the query needs -q")
 			case !query.Linked():
 				return runCompanion(os.Args[1:])
 			}
@@ -85,7 +86,7 @@ Install it from a clone of etw, with C and C++ compilers at hand:
 	if err := child.Run(); child.ProcessState == nil {
 		return err
 	}
-	return exit{status: statusOf(child.ProcessState)}
+	return exit.Quietly(exit.OfProcess(child.ProcessState))
 }
 
 func (j *sqlJob) run(paths []string) error {
@@ -139,7 +140,7 @@ func (j *sqlJob) load(ctx context.Context, paths []string, scratch string) (data
 		}
 	}
 	if len(datasets) > 0 && !j.reading.TakesAll() {
-		return nil, nil, usageError("-p, --from, --to and --where choose among a trace's events; with a dataset, use the query's WHERE")
+		return nil, nil, exit.Usagef("-p, --from, --to and --where choose among a trace's events; with a dataset, use the query's WHERE")
 	} else if len(files) == 0 {
 		return datasets, nil, nil
 	}

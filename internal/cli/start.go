@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 func startCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func startCommand() *cobra.Command {
 		Args: needsName,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if config.Name = args[0]; config.Name == "" {
-				return usageError("a session's name cannot be empty")
+				return exit.Usagef("a session's name cannot be empty")
 			}
 			s, err := startSession(config)
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/source/kernel"
 )
 
@@ -63,12 +64,12 @@ func updateCommand() *cobra.Command {
 	flags.BoolVar(&block, "block", false, "make writers wait; --block=false makes them drop")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if flags.NFlag() == 0 {
-			return usageError("update needs something to change, such as -p SPEC")
+			return exit.Usagef("update needs something to change, such as -p SPEC")
 		}
 		if logger.Kernel != "" {
 			update.Enable = append(update.Enable, kernel.LoggerSpec(logger.Kernel, logger.Stackwalk, logger.SampleRate))
 		} else if logger.Stackwalk != "" || logger.SampleRate != 0 {
-			return usageError("--stackwalk and --sample-rate need the kernel flags (-k) again")
+			return exit.Usagef("--stackwalk and --sample-rate need the kernel flags (-k) again")
 		}
 		if flags.Changed("block") {
 			update.Block = &block

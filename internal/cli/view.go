@@ -15,6 +15,8 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/trace"
 	"github.com/etw/etw/internal/viewer"
 )
@@ -35,7 +37,7 @@ func viewCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, paths []string) error {
 			sources := append(fileSources(paths), sessionSources(sessions)...)
 			if len(sources) == 0 {
-				return usageError("view needs a file, or --session NAME")
+				return exit.Usagef("view needs a file, or --session NAME")
 			}
 			host, port, err := splitAddress(address)
 			if err != nil {
@@ -67,7 +69,7 @@ func splitAddress(address string) (host, port string, err error) {
 		address = ":" + address
 	}
 	if host, port, err = net.SplitHostPort(address); err != nil {
-		return "", "", usageError("--listen takes a port or HOST:PORT, such as 8080 or 127.0.0.1:8080, not %q", address)
+		return "", "", exit.Usagef("--listen takes a port or HOST:PORT, such as 8080 or 127.0.0.1:8080, not %q", address)
 	}
 	return cmp.Or(host, "127.0.0.1"), cmp.Or(port, "0"), nil
 }
@@ -76,7 +78,7 @@ func view(r *trace.Reader, listener net.Listener, guard *viewer.Guard, open bool
 	debug.SetGCPercent(10) // the index is most of the heap, and has few pointers to follow
 	t := viewer.NewTrace(r, viewer.LiveBudget)
 	server := &http.Server{Handler: viewer.Handler(t, guard), ReadHeaderTimeout: time.Minute}
-	defer onInterrupt(func() { _ = server.Close() })()
+	defer interrupt.On(func() { _ = server.Close() })()
 
 	loaded := make(chan error, 1)
 	go func() { loaded <- reportDamage(t.Load()) }()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/plural"
 )
 
 func (p *page) activities(report *analysis.Report) {
@@ -47,7 +48,7 @@ func (p *page) slowActivity(t *table, s *analysis.SlowActivity) {
 	}
 	for _, c := range s.Children[:min(len(s.Children), 3)] {
 		if c.Time >= s.Duration/20 {
-			t.row(c.Time, fmt.Sprintf("  inside %s (%s)", c.Name, plural(c.Count, "time")))
+			t.row(c.Time, fmt.Sprintf("  inside %s (%s)", c.Name, plural.Of(c.Count, "time")))
 		}
 	}
 	if s.Gap.Length > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/notes"
+	"github.com/etw/etw/internal/plural"
 )
 
 // overview has at most three lines for each kind, so that it fits on a screen.
@@ -16,7 +17,7 @@ func (p *page) overview(r *analysis.Report) {
 	if p.From > 0 {
 		when = "from " + offset(p.From) + " to " + offset(p.To)
 	}
-	p.line("", fmt.Sprintf("%s: %s, %s", p.Name, plural(p.Events, "event"), when))
+	p.line("", fmt.Sprintf("%s: %s, %s", p.Name, plural.Of(p.Events, "event"), when))
 	p.gap()
 	for _, kind := range analysis.Kinds {
 		for _, line := range Highlights(kind, r, p.Trace, p.Layout) {
@@ -111,9 +112,9 @@ func ioHighlights(report *analysis.Report) (lines []string) {
 	for _, targets := range [][]*analysis.Traffic{r.Disks, r.Files} {
 		if len(targets) > 0 && targets[0].Latency.Count > 0 {
 			t := targets[0]
-			lines = append(lines, fmt.Sprintf("%s in %s, the longest %s, to %s", duration(t.Latency.Total), plural(t.Latency.Count, "request"), duration(t.Latency.Max), t.Name))
+			lines = append(lines, fmt.Sprintf("%s in %s, the longest %s, to %s", duration(t.Latency.Total), plural.Of(t.Latency.Count, "request"), duration(t.Latency.Max), t.Name))
 		} else if len(targets) > 0 {
-			lines = append(lines, plural(len(targets), "file")+" used, with no times recorded")
+			lines = append(lines, plural.Of(len(targets), "file")+" used, with no times recorded")
 		}
 	}
 	if len(r.Connections) > 0 {
@@ -121,7 +122,7 @@ func ioHighlights(report *analysis.Report) (lines []string) {
 		for _, c := range r.Connections {
 			bytes += c.ReadBytes + c.WrittenBytes
 		}
-		lines = append(lines, fmt.Sprintf("%s over %s, most by %s", size(bytes), plural(len(r.Connections), "connection"), r.Connections[0].Label()))
+		lines = append(lines, fmt.Sprintf("%s over %s, most by %s", size(bytes), plural.Of(len(r.Connections), "connection"), r.Connections[0].Label()))
 	}
 	return lines
 }
@@ -129,7 +130,7 @@ func ioHighlights(report *analysis.Report) (lines []string) {
 func (p *page) gcHighlights(report *analysis.Report) []string {
 	g := report.GC.Processes[0]
 	lines := []string{fmt.Sprintf("%s paused %s for %s (%s), at most %s at once",
-		plural(g.Collections, "collection"), g.Label(), duration(g.Pauses.Total), percent(g.Pauses.Total, p.To-p.From), duration(g.Pauses.Max))}
+		plural.Of(g.Collections, "collection"), g.Label(), duration(g.Pauses.Total), percent(g.Pauses.Total, p.To-p.From), duration(g.Pauses.Max))}
 	if g.Induced > 0 {
 		lines = append(lines, fmt.Sprintf("%d of them induced, as by GC.Collect", g.Induced))
 	}
@@ -152,14 +153,14 @@ func exceptionHighlights(report *analysis.Report) (lines []string) {
 
 func contentionHighlights(report *analysis.Report) []string {
 	r := report.Contention
-	return []string{fmt.Sprintf("%s for locks took %s, most in %s", plural(r.Count, "wait"), duration(r.Total), cmp.Or(r.Sites[0].Function, r.Sites[0].Label()))}
+	return []string{fmt.Sprintf("%s for locks took %s, most in %s", plural.Of(r.Count, "wait"), duration(r.Total), cmp.Or(r.Sites[0].Function, r.Sites[0].Label()))}
 }
 
 func (p *page) activityHighlights(report *analysis.Report) []string {
 	r := report.Activities
 	a := r.Activities[0]
 	if r.Unpaired > 0 {
-		return []string{fmt.Sprintf("%s could not be paired for want of activity ids, so times may be wrong", plural(r.Unpaired, "stop"))}
+		return []string{fmt.Sprintf("%s could not be paired for want of activity ids, so times may be wrong", plural.Of(r.Unpaired, "stop"))}
 	}
 	if a.Count == 0 {
 		return []string{fmt.Sprintf("%d %s started, and none stopped", a.Unfinished, a.Name)}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/plural"
 )
 
 func (p *page) io(report *analysis.Report) {
@@ -20,9 +21,9 @@ func (p *page) io(report *analysis.Report) {
 	t := newTable("SENT", "RECEIVED", "REPLY P50", "MAX", "CONNECTION")
 	list(t, r.Connections, p.fewer(2), func(c *analysis.Traffic) {
 		t.row(size(c.WrittenBytes), size(c.ReadBytes), c.Latency.P50, c.Latency.Max, p.connection(c.Name))
-		detail := fmt.Sprintf("  %s: %s, %s", c.Label(), plural(c.Writes, "send"), plural(c.Reads, "receive"))
+		detail := fmt.Sprintf("  %s: %s, %s", c.Label(), plural.Of(c.Writes, "send"), plural.Of(c.Reads, "receive"))
 		if c.Retransmits > 0 {
-			detail += ", " + plural(c.Retransmits, "retransmit")
+			detail += ", " + plural.Of(c.Retransmits, "retransmit")
 		}
 		t.under(detail)
 	})
@@ -58,7 +59,7 @@ func (p *page) traffic(heading string, targets []*analysis.Traffic) {
 
 func (p *page) gc(report *analysis.Report) {
 	r := report.GC
-	p.say("%s in %s. Suspensions for sampling or debugging are not counted as pauses.", plural(len(r.Collections), "collection"), duration(p.To-p.From))
+	p.say("%s in %s. Suspensions for sampling or debugging are not counted as pauses.", plural.Of(len(r.Collections), "collection"), duration(p.To-p.From))
 	t := newTable("GEN0", "GEN1", "GEN2", "INDUCED", "PAUSED", "%", "P50", "MAX", "PEAK HEAP", "PROCESS")
 	list(t, r.Processes, p.Top, func(g *analysis.ProcessGC) {
 		t.row(g.ByGeneration[0], g.ByGeneration[1], g.ByGeneration[2], g.Induced, g.Pauses.Total, percent(g.Pauses.Total, p.To-p.From), g.Pauses.P50, g.Pauses.Max, size(g.PeakHeap), g.Label())
@@ -85,7 +86,7 @@ func (p *page) gc(report *analysis.Report) {
 
 func (p *page) exceptions(report *analysis.Report) {
 	r := report.Exceptions
-	p.say("%s of %s, caught or not.", plural(r.Count, "exception"), plural(len(r.Types), "type"))
+	p.say("%s of %s, caught or not.", plural.Of(r.Count, "exception"), plural.Of(len(r.Types), "type"))
 	t := newTable("COUNT", "TYPE, AND WHERE IT WAS THROWN")
 	list(t, r.Types, p.fewer(2), func(e *analysis.ExceptionType) {
 		t.row(e.Count, cmp.Or(e.Type, "(no type)"))

@@ -6,15 +6,16 @@ import (
 	"strings"
 
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/plural"
 )
 
 func (p *page) cpu(report *analysis.Report) {
 	r := report.CPU
 	if r.Wall {
 		p.say("%s of wall time in %s. .NET samples every thread, running or not, so this is not CPU time; each sample is weighted by its timestamp. "+
-			"MANAGED is the part of TOTAL that was neither blocked nor in native code.", duration(r.Time), plural(r.Samples, "sample"))
+			"MANAGED is the part of TOTAL that was neither blocked nor in native code.", duration(r.Time), plural.Of(r.Samples, "sample"))
 	} else {
-		p.say("%s of CPU time in %s%s, over %s.", duration(r.Time), plural(r.Samples, "sample"), idle(r), duration(p.To-p.From))
+		p.say("%s of CPU time in %s%s, over %s.", duration(r.Time), plural.Of(r.Samples, "sample"), idle(r), duration(p.To-p.From))
 	}
 	if r.HasBoth && !r.Wall {
 		p.say("The trace has .NET's samples of wall time too: --wall.")
@@ -80,10 +81,10 @@ func (p *page) wait(report *analysis.Report) {
 		p.say("Threads were outside managed code for %s. This is from .NET's samples, which cannot tell blocking from native code that runs, "+
 			"and which join waits that follow each other closely.", duration(r.Blocked))
 	case r.Ready == 0:
-		p.say("Threads were blocked for %s in %s.", duration(r.Blocked), plural(r.Count, "wait"))
+		p.say("Threads were blocked for %s in %s.", duration(r.Blocked), plural.Of(r.Count, "wait"))
 	default:
 		p.say("Threads were blocked for %s in %s, and ready with no processor for %s (%s).",
-			duration(r.Blocked), plural(r.Count, "wait"), duration(r.Ready), plural(r.Preemptions, "preemption"))
+			duration(r.Blocked), plural.Of(r.Count, "wait"), duration(r.Ready), plural.Of(r.Preemptions, "preemption"))
 	}
 	if r.HasBoth && !r.Sampled {
 		p.say("The trace has .NET's samples too: --wall.")
@@ -154,7 +155,7 @@ func waker(w *analysis.Waking, woken int) string {
 
 func (p *page) contention(report *analysis.Report) {
 	r := report.Contention
-	p.say("%s for locks took %s.", plural(r.Count, "wait"), duration(r.Total))
+	p.say("%s for locks took %s.", plural.Of(r.Count, "wait"), duration(r.Total))
 	t := newTable("TOTAL", "WAITS", "MEDIAN", "LONGEST", "WHERE")
 	list(t, r.Sites, p.fewer(2), func(s *analysis.LockSite) {
 		t.row(s.Total, s.Count, s.P50, s.Max, brief(&s.Site))

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export"
 	"github.com/etw/etw/internal/safetext"
 	"github.com/etw/etw/internal/trace"
@@ -50,7 +51,7 @@ func Named(path string) *Tool {
 }
 
 // A Runner runs one of etw's own command lines in this process, with its standard output
-// sent to stdout. Any error is an [*Exit].
+// sent to stdout. Any error is an [*exit.Error].
 type Runner func(stdout io.Writer, args ...string) error
 
 // A Dumper is etw dump in a tool's own format, which begin gives once the inputs are open.
@@ -59,35 +60,10 @@ type Dumper func(in Inputs, begin func(*trace.Reader) (io.Writer, export.Format,
 // Inputs are what a Dumper reads.
 type Inputs struct{ Files, Sessions, Schemas []string }
 
-// An Exit ends the program with a status, after showing Err if there is one.
-type Exit struct {
-	Status int
-	Err    error
-}
-
-func (e *Exit) Unwrap() error { return e.Err }
-
-func (e *Exit) Error() string {
-	if e.Err == nil {
-		return fmt.Sprint("exit status ", e.Status)
-	}
-	return e.Err.Error()
-}
-
-const (
-	statusFailed  = 1
-	statusUsage   = 2
-	statusDamaged = 3
-)
-
 var errHelp = errors.New("help was asked for")
 
-func usageError(format string, args ...any) error {
-	return &Exit{statusUsage, fmt.Errorf(format, args...)}
-}
-
 // refusal is the error for a flag, verb or value of the original's that cannot be honoured.
-func refusal(what, why string) error { return usageError("%s is not supported: %s", what, why) }
+func refusal(what, why string) error { return exit.Usagef("%s is not supported: %s", what, why) }
 
 // A call is one run of a tool.
 type call struct {
@@ -110,21 +86,21 @@ func (t *Tool) Main(args []string, runner Runner, dump Dumper) int {
 	case errors.Is(err, errHelp):
 		fmt.Print(t.help)
 		if len(args) == 0 {
-			return statusUsage
+			return exit.WrongUsage
 		}
 		return 0
 	}
-	exit, explicit := errors.AsType[*Exit](err)
+	result, explicit := errors.AsType[*exit.Error](err)
 	if !explicit {
-		exit = &Exit{statusFailed, err}
+		result = &exit.Error{Status: exit.Failed, Err: err}
 	}
-	if exit.Err != nil {
+	if result.Err != nil {
 		c.say("%v", err)
-		if exit.Status == statusUsage {
+		if result.Status == exit.WrongUsage {
 			fmt.Fprintf(os.Stderr, "See '%s -help'.\n", t.Name)
 		}
 	}
-	return exit.Status
+	return result.Status
 }
 
 // etw runs one of etw's own commands.
@@ -151,9 +127,9 @@ func (c *call) say(format string, args ...any) {
 // windowsFailure has the original's words, which scripts look for, and on Windows its exit code.
 func windowsFailure(code uint32, format string, args ...any) error {
 	if runtime.GOOS != "windows" {
-		code = statusFailed
+		code = exit.Failed
 	}
-	return &Exit{int(int32(code)), fmt.Errorf(format, args...)}
+	return exit.With(int(int32(code)), fmt.Errorf(format, args...))
 }
 
 func (c *call) merge(output string, inputs []string, compress bool) error {

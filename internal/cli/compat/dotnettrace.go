@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/safetext"
 )
@@ -51,7 +52,7 @@ const (
 	dotnetOtherFailure
 )
 
-// A dotnetFailure has one of those statuses, which mean other things in an Exit.
+// A dotnetFailure has one of those statuses, which mean other things in an exit.Error.
 type dotnetFailure struct {
 	error
 	status int
@@ -61,21 +62,21 @@ func (f dotnetFailure) Unwrap() error { return f.error }
 
 func runDotnetTrace(c *call) error {
 	err := runDotnetVerb(c, c.args[0], c.args[1:])
-	exit, isExit := errors.AsType[*Exit](err)
+	result, isExit := errors.AsType[*exit.Error](err)
 	failure, isFailure := errors.AsType[dotnetFailure](err)
 	status := dotnetOtherFailure
 	switch {
-	case err == nil || errors.Is(err, errHelp) || isExit && exit.Err == nil:
+	case err == nil || errors.Is(err, errHelp) || isExit && result.Err == nil:
 		return err
 	case errors.Is(err, errors.ErrUnsupported):
 		status = dotnetWrongPlatform
 	case isFailure:
 		status = failure.status
-	case isExit && exit.Status == statusUsage:
+	case isExit && result.Status == exit.WrongUsage:
 		status = dotnetWrongArguments
 	}
 	c.say("%v", err)
-	return &Exit{Status: status}
+	return exit.Quietly(status)
 }
 
 func runDotnetVerb(c *call, verb string, args []string) error {
@@ -97,7 +98,7 @@ func runDotnetVerb(c *call, verb string, args []string) error {
 	case verb == "-h" || verb == "/h":
 		return errHelp
 	}
-	return usageError("unknown command %s; there are ps, list-profiles, collect, convert and report", verb)
+	return exit.Usagef("unknown command %s; there are ps, list-profiles, collect, convert and report", verb)
 }
 
 const kernelAndDotnet = "the kernel's events go into an .etl file, with etw record -k PROC_THREAD+LOADER+PROFILE+CSWITCH -p " + dotnetRuntime
@@ -106,7 +107,7 @@ func scanDotnetFlags(args []string, mostOperands int, flags flagTable) ([]string
 	flags["h"] = func(s *scanner) { s.fail(errHelp) }
 	operands, err := syntax{flags: flags, exactCase: true}.scan(args)
 	if err == nil && len(operands) > mostOperands {
-		err = usageError("unexpected argument %q", operands[mostOperands])
+		err = exit.Usagef("unexpected argument %q", operands[mostOperands])
 	}
 	return operands, err
 }

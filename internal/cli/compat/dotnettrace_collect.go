@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/diagipc"
 )
 
@@ -76,7 +77,7 @@ func (s *scanner) timeSpan() time.Duration {
 			return 24*days + rest
 		}
 	}
-	s.fail(usageError("%s takes [dd:]hh:mm:ss, such as 00:00:30, not %q", s.flag, text))
+	s.fail(exit.Usagef("%s takes [dd:]hh:mm:ss, such as 00:00:30, not %q", s.flag, text))
 	return 0
 }
 
@@ -103,7 +104,7 @@ func collectDotnetTrace(call *call, args []string) error {
 			c.say("warning: %v", err)
 		}
 	}
-	return &Exit{Status: childStatus}
+	return exit.Quietly(childStatus)
 }
 
 func (c *collection) checkTarget() error {
@@ -115,16 +116,16 @@ func (c *collection) checkTarget() error {
 	}
 	switch {
 	case targets != 1:
-		return usageError("collect needs one of --process-id, --name, --diagnostic-port and -- COMMAND")
+		return exit.Usagef("collect needs one of --process-id, --name, --diagnostic-port and -- COMMAND")
 	case c.showChild && len(c.command) == 0:
-		return usageError("--show-child-io goes with -- COMMAND")
+		return exit.Usagef("--show-child-io goes with -- COMMAND")
 	}
 	return nil
 }
 
 func (c *collection) chooseProviders(f *collectFlags) error {
 	if f.clrLevel != "" && f.clrEvents == "" {
-		return usageError("--clreventlevel goes with --clrevents")
+		return exit.Usagef("--clreventlevel goes with --clrevents")
 	}
 	if err := c.providers.addList(strings.Join(f.providers, ",")); err != nil {
 		return err

@@ -3,7 +3,6 @@ package compat
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -15,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/safetext"
 )
 
@@ -27,7 +27,7 @@ func convertDotnetTrace(c *call, args []string) error {
 	case err != nil:
 		return err
 	case format == "" || len(operands) == 0:
-		return usageError("convert needs a file, and --format Speedscope, Chromium or NetTrace")
+		return exit.Usagef("convert needs a file, and --format Speedscope, Chromium or NetTrace")
 	}
 	return convertNettrace(c, operands[0], output, format)
 }
@@ -63,7 +63,7 @@ func convertNettrace(c *call, input, output, format string) error {
 
 // unlessOnlyDamaged accepts a trace that is cut short, as dotnet-trace does. The damage has been shown.
 func unlessOnlyDamaged(err error) error {
-	if exit, isExit := errors.AsType[*Exit](err); isExit && exit.Err == nil {
+	if exit.IsOnlyDamage(err) {
 		return nil
 	}
 	return err
@@ -81,7 +81,7 @@ func copyNettrace(input, output string) error {
 	const magic = "Nettrace"
 	start := make([]byte, len(magic))
 	if _, _ = from.ReadAt(start, 0); string(start) != magic {
-		return usageError("%s is not a nettrace file, and no other is made into one", input)
+		return exit.Usagef("%s is not a nettrace file, and no other is made into one", input)
 	}
 	to, err := createOutput(output, []string{input})
 	if err != nil {
@@ -102,11 +102,11 @@ func reportDotnetTrace(c *call, args []string) error {
 	case err != nil:
 		return err
 	case len(operands) != 2 || operands[1] != "topN":
-		return usageError("report needs a file, and then topN")
+		return exit.Usagef("report needs a file, and then topN")
 	}
 	var output strings.Builder
 	if err := unlessOnlyDamaged(c.runner(&output, "report", "--json", "--", "cpu", operands[0])); err != nil {
-		return dotnetFailure{err, statusFailed}
+		return dotnetFailure{err, exit.Failed}
 	}
 	var report struct {
 		Warnings []string

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 const dotnetRuntime = "Microsoft-Windows-DotNETRuntime"
@@ -79,7 +80,7 @@ func dotnetProfileNamed(name string) (dotnetProfile, error) {
 	} else if strings.EqualFold(name, "thread-time") {
 		return dotnetProfile{}, refusal("--profile "+name, kernelAndDotnet)
 	}
-	return dotnetProfile{}, usageError("there is no profile %q; dotnet-trace list-profiles lists them", name)
+	return dotnetProfile{}, exit.Usagef("there is no profile %q; dotnet-trace list-profiles lists them", name)
 }
 
 // clrEvents are the runtime's keywords by their bits. The misspelling is dotnet-trace's.
@@ -98,7 +99,7 @@ func parseCLREvents(names, level string) (spec etw.Spec, err error) {
 	for name := range strings.SplitSeq(names, "+") {
 		bit, known := clrEvents[strings.ToLower(name)]
 		if !known {
-			return spec, usageError("--clrevents has no keyword %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(clrEvents)), ", "))
+			return spec, exit.Usagef("--clrevents has no keyword %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(clrEvents)), ", "))
 		}
 		spec.Keywords |= 1 << bit
 	}
@@ -114,7 +115,7 @@ func parseDotnetLevel(text string) (etw.Level, error) {
 	} else if at := slices.IndexFunc(levelNames, func(name string) bool { return strings.EqualFold(name, text) }); at >= 0 {
 		return etw.Level(at), nil
 	}
-	return 0, usageError("a level is a number or one of %s, not %q", strings.Join(levelNames, ", "), text)
+	return 0, exit.Usagef("a level is a number or one of %s, not %q", strings.Join(levelNames, ", "), text)
 }
 
 // parseDotnetProvider reads NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]].
@@ -122,12 +123,12 @@ func parseDotnetProvider(text string) (spec etw.Spec, err error) {
 	var parts [4]string
 	copy(parts[:], strings.SplitN(text, ":", len(parts)))
 	if spec.Provider = strings.TrimSpace(parts[0]); spec.Provider == "" {
-		return spec, usageError("the provider %q has no name", text)
+		return spec, exit.Usagef("the provider %q has no name", text)
 	}
 	if digits := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(parts[1])), "0x"); digits != "" {
 		mask, err := strconv.ParseUint(digits, 16, 64)
 		if err != nil {
-			return spec, usageError("the keywords of %s are hex, not %q", spec.Provider, parts[1])
+			return spec, exit.Usagef("the keywords of %s are hex, not %q", spec.Provider, parts[1])
 		}
 		spec.Keywords = etw.Keywords(mask)
 	}
@@ -137,7 +138,7 @@ func parseDotnetProvider(text string) (spec etw.Spec, err error) {
 	for _, pair := range splitOutsideQuotes(argumentEscapes.Replace(parts[3]), ';') {
 		key, value, found := strings.Cut(pair, "=")
 		if !found {
-			return spec, usageError("the argument %q of %s is not KEY=VALUE; put a value that has ; in double quotes", pair, spec.Provider)
+			return spec, exit.Usagef("the argument %q of %s is not KEY=VALUE; put a value that has ; in double quotes", pair, spec.Provider)
 		} else if spec.Args == nil {
 			spec.Args = map[string]string{}
 		}
@@ -183,7 +184,7 @@ func (p *dotnetProviders) addList(list string) error {
 		}
 		earlier := &p.specs[p.find(spec.Provider)]
 		if earlier.Args != nil && spec.Args != nil {
-			return usageError("%s is given arguments twice", spec.Provider)
+			return exit.Usagef("%s is given arguments twice", spec.Provider)
 		} else if earlier.Args == nil {
 			earlier.Args = spec.Args
 		}

@@ -12,9 +12,9 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/host"
@@ -44,10 +44,7 @@ func (c *collection) record() (status int, err error) {
 	case <-signals:
 		return 0, nil
 	}
-	status = target.child.ProcessState.ExitCode()
-	if how := target.child.ProcessState.Sys().(syscall.WaitStatus); how.Signaled() {
-		status = 128 + int(how.Signal())
-	}
+	status = exit.OfProcess(target.child.ProcessState)
 	c.tell("Process exited with code '%d'.\n", status)
 	return status, nil
 }
@@ -58,7 +55,7 @@ func (c *collection) save(target *dotnetTarget, signals <-chan os.Signal) (stopp
 	planner, findings := host.NewPlanner()
 	tracing := planner.Tracing(r.Process, c.providers.specs)
 	if tracing.BufferMB, tracing.Rundown = c.bufferMB, tracing.Rundown|c.rundown; len(tracing.Providers) == 0 {
-		return false, usageError("the process has none of those providers; give an EventSource by its name")
+		return false, exit.Usagef("the process has none of those providers; give an EventSource by its name")
 	}
 	executable := r.Executable()
 	c.nameOutput(executable)

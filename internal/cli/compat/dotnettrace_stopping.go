@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/schema/decode"
 	"github.com/etw/etw/internal/trace"
@@ -21,7 +22,7 @@ func (e *stoppingEvent) readFilter(s *scanner) {
 	for pair := range strings.SplitSeq(s.value(), ",") {
 		field, value, found := strings.Cut(pair, ":")
 		if e.payload = append(e.payload, [2]string{field, value}); !found {
-			s.fail(usageError("%s takes FIELD:VALUE, joined by commas, not %q", s.flag, pair))
+			s.fail(exit.Usagef("%s takes FIELD:VALUE, joined by commas, not %q", s.flag, pair))
 		}
 	}
 }
@@ -29,9 +30,9 @@ func (e *stoppingEvent) readFilter(s *scanner) {
 func (e *stoppingEvent) check() error {
 	switch {
 	case e.provider == "" && (e.name != "" || e.payload != nil):
-		return usageError("a stopping event needs --stopping-event-provider-name")
+		return exit.Usagef("a stopping event needs --stopping-event-provider-name")
 	case e.name == "" && e.payload != nil:
-		return usageError("--stopping-event-payload-filter needs --stopping-event-event-name")
+		return exit.Usagef("--stopping-event-payload-filter needs --stopping-event-event-name")
 	}
 	return nil
 }

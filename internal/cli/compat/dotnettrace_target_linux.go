@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/source/dotnet"
@@ -67,7 +68,7 @@ func (c *collection) reach(signals <-chan os.Signal) (t *dotnetTarget, err error
 	case mode == "" || strings.EqualFold(mode, "listen"):
 		err = c.listen(t, path, arrived)
 	default:
-		err = usageError("--diagnostic-port is PATH, PATH,listen or PATH,connect")
+		err = exit.Usagef("--diagnostic-port is PATH, PATH,listen or PATH,connect")
 	}
 	if err != nil {
 		return t, dotnetFailure{err, dotnetWrongArguments}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/diagipc"
 )
 
@@ -25,7 +26,7 @@ func (c *collection) reach(<-chan os.Signal) (t *dotnetTarget, err error) {
 	case c.name != "":
 		t.runtime, err = findDotnetProcess(c.name)
 	default:
-		err = usageError("on Windows a command and --diagnostic-port are not supported; give -p or -n, or use etw record")
+		err = exit.Usagef("on Windows a command and --diagnostic-port are not supported; give -p or -n, or use etw record")
 	}
 	if err != nil {
 		return t, dotnetFailure{err, dotnetWrongArguments}

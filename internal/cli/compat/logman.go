@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 var logman = &Tool{
@@ -104,7 +105,7 @@ func (l *logmanLine) readWords(words []string) error {
 	switch {
 	case l.verb != "":
 	case len(words) > 0:
-		return usageError("%q is not create, start, stop, update, delete or query", l.name)
+		return exit.Usagef("%q is not create, start, stop, update, delete or query", l.name)
 	case l.flush:
 		l.verb = "update"
 	default:
@@ -112,9 +113,9 @@ func (l *logmanLine) readWords(words []string) error {
 	}
 	switch {
 	case len(words) > 0:
-		return usageError("the argument %q is not expected after %q", words[0], l.name)
+		return exit.Usagef("the argument %q is not expected after %q", words[0], l.name)
 	case l.name == "" && !strings.HasPrefix(l.verb, "query"):
-		return usageError("%s needs a name", l.verb)
+		return exit.Usagef("%s needs a name", l.verb)
 	case strings.HasPrefix(strings.ToLower(l.name), `autosession\`):
 		return refusal(`autosession\`, "etw autologger defines boot sessions")
 	}
@@ -125,15 +126,15 @@ func (l *logmanLine) checkFlags() error {
 	defines := l.verb == "create" || l.verb == "update" || l.verb == "start" && l.live
 	switch {
 	case len(l.edits) > 0 && l.verb == "start" && !l.live:
-		return usageError("start takes %s only with -ets; update changes a definition", l.edits[0].flag)
+		return exit.Usagef("start takes %s only with -ets; update changes a definition", l.edits[0].flag)
 	case len(l.edits) > 0 && !defines:
-		return usageError("%s does not take %s", l.verb, l.edits[0].flag)
+		return exit.Usagef("%s does not take %s", l.verb, l.edits[0].flag)
 	case len(l.modeFlags()) > 1:
-		return usageError("%s ask for different kinds of file", strings.Join(slices.Sorted(maps.Values(l.modeFlags())), " and "))
+		return exit.Usagef("%s ask for different kinds of file", strings.Join(slices.Sorted(maps.Values(l.modeFlags())), " and "))
 	case l.flush && l.verb != "update":
-		return usageError("%s does not take -fd", l.verb)
+		return exit.Usagef("%s does not take -fd", l.verb)
 	case l.pid != 0 && l.verb != "query providers":
-		return usageError("%s does not take -pid", l.verb)
+		return exit.Usagef("%s does not take -pid", l.verb)
 	}
 	return nil
 }

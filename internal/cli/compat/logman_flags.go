@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/format/etl"
 )
 
@@ -121,7 +122,7 @@ func (l *logmanLine) scanDisabled(s *scanner) string {
 func scanManual(s *scanner) {
 	for _, word := range s.values() {
 		if !strings.EqualFold(word, "start") && !strings.EqualFold(word, "stop") {
-			s.fail(usageError("%s takes start and stop, not %q", s.flag, word))
+			s.fail(exit.Usagef("%s takes start and stop, not %q", s.flag, word))
 		}
 	}
 }
@@ -145,7 +146,7 @@ func parseSeconds(s *scanner, value string) (seconds int) {
 	for _, part := range parts {
 		number, err := strconv.ParseUint(part, 10, 20)
 		if seconds = 60*seconds + int(number); err != nil || len(parts) > 3 {
-			s.fail(usageError("%s takes [[hh:]mm:]ss, not %q", s.flag, value))
+			s.fail(exit.Usagef("%s takes [[hh:]mm:]ss, not %q", s.flag, value))
 		}
 	}
 	return seconds
@@ -174,7 +175,7 @@ func scanLogmanMode(s *scanner) (mask uint64) {
 		mask |= bits
 	}
 	if files := mask &^ (etl.ModeSequential | etl.ModeRealTime | modePaged); files&(files-1) != 0 {
-		s.fail(usageError("%s takes only one of Circular, NewFile, Append and Buffering", s.flag))
+		s.fail(exit.Usagef("%s takes only one of Circular, NewFile, Append and Buffering", s.flag))
 	}
 	return mask
 }

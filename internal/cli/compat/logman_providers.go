@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/schema/textfile"
 	"github.com/etw/etw/internal/source/kernel"
 )
@@ -15,7 +16,7 @@ import (
 func scanLogmanProvider(s *scanner) []etw.Spec {
 	spec, err := parseLogmanProvider(s.oneOrMore())
 	if err != nil {
-		s.fail(usageError("%s: %w", s.flag, err))
+		s.fail(exit.Usagef("%s: %w", s.flag, err))
 	}
 	return []etw.Spec{spec}
 }

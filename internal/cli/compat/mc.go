@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/schema"
 )
 
@@ -50,7 +51,7 @@ type mcOptions struct {
 func (o *mcOptions) syntax() syntax {
 	mode := func(s *scanner) {
 		if o.mode != "" {
-			s.fail(usageError("give only one of -um, -cs and -css"))
+			s.fail(exit.Usagef("give only one of -um, -cs and -css"))
 		}
 		if o.mode = s.flag[1:]; o.mode != "um" {
 			o.namespace = s.value()
@@ -92,15 +93,15 @@ func runMC(c *call) error {
 		}
 	}
 	if len(operands) != 1 {
-		return usageError("mc needs one manifest")
+		return exit.Usagef("mc needs one manifest")
 	}
 	if o.namespace != "" && o.extension != "" {
-		return usageError("-e is for a header, and -%s writes none", o.mode)
+		return exit.Usagef("-e is for a header, and -%s writes none", o.mode)
 	}
 	path := operands[0]
 	o.base = cmp.Or(o.base, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 	if o.extension = strings.TrimPrefix(cmp.Or(o.extension, "h"), "."); o.base+o.extension != filepath.Base(o.base+o.extension) {
-		return usageError("-z and -e have no folder; -h and -r give that")
+		return exit.Usagef("-z and -e have no folder; -h and -r give that")
 	}
 	if o.compareBaseline != "" {
 		if err := c.etw("manifest", "check", "--baseline", filepath.Join(o.compareBaseline, o.base+".man"), "--", path); err != nil {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/safetext"
-	"github.com/etw/etw/internal/tracefile"
 )
 
 // printFailure is standard output's first error, with which the tool ends.
@@ -32,32 +32,20 @@ func either(condition bool, yes, no string) string {
 	return no
 }
 
-// sameFileAs finds a file that exists under any of its names.
-func sameFileAs(path string) func(string) bool {
-	file, _ := os.Stat(path)
-	return func(otherPath string) bool {
-		other, _ := os.Stat(otherPath)
-		return os.SameFile(file, other)
-	}
-}
-
+// checkNotAnInput makes that a matter of usage, as a tool replaces files without being forced to.
 func checkNotAnInput(path string, inputs ...string) error {
-	if slices.ContainsFunc(inputs, sameFileAs(path)) {
-		return usageError("%s is also an input", path)
+	if err := outfile.CheckNotAnInput(path, inputs...); err != nil {
+		return exit.With(exit.WrongUsage, err)
 	}
 	return nil
 }
 
-// createOutput makes a file that only its owner can read, as the trace is. It will not
-// replace one that a session is writing.
+// createOutput replaces any file but an input.
 func createOutput(path string, inputs []string) (*os.File, error) {
 	if err := checkNotAnInput(path, inputs...); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.OpenFile(path, os.O_WRONLY, 0)
-	}
-	return tracefile.Create(path, true)
+	return outfile.CreateInPlace(path, true)
 }
 
 // A lateOutput is created at the first write, so that a run that fails before leaves an earlier file.
@@ -68,7 +56,7 @@ type lateOutput struct {
 
 func (o *lateOutput) Write(data []byte) (_ int, err error) {
 	if o.file == nil {
-		if o.file, err = createOutput(o.path, nil); err != nil {
+		if o.file, err = outfile.CreateInPlace(o.path, true); err != nil {
 			return 0, err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 // A syntax is a tool's flags. A key is a flag's names, without the first - or /, joined
@@ -38,12 +40,12 @@ func (x syntax) scan(args []string) (operands []string, err error) {
 		case read != nil:
 			s.flag, s.attached = splitFlag(word)
 			if read(s); len(s.attached) > 0 {
-				s.fail(usageError("%s takes no value", s.flag))
+				s.fail(exit.Usagef("%s takes no value", s.flag))
 			}
 		case asksForHelp(word):
 			s.fail(errHelp)
 		case looksLikeFlag(word):
-			s.fail(usageError("unknown flag %s", word))
+			s.fail(exit.Usagef("unknown flag %s", word))
 		case x.operand != nil:
 			x.operand(s, word)
 		default:
@@ -122,7 +124,7 @@ func (s *scanner) value() string {
 	case !found && len(s.rest) > 0 && s.rest[0][0] == '/' && s.lookUp(s.rest[0]) == nil && !asksForHelp(s.rest[0]):
 		value, s.rest = s.rest[0], s.rest[1:]
 	default:
-		s.fail(usageError("%s needs a value", s.flag))
+		s.fail(exit.Usagef("%s needs a value", s.flag))
 	}
 	return value
 }
@@ -133,7 +135,7 @@ func (s *scanner) valueOr(usual string) string {
 	if !found {
 		return usual
 	} else if value == "" {
-		s.fail(usageError("the value of %s is empty", s.flag))
+		s.fail(exit.Usagef("the value of %s is empty", s.flag))
 	}
 	return value
 }
@@ -164,7 +166,7 @@ func (s *scanner) number(least, most int) int {
 	}
 	number, err := strconv.ParseInt(digits, base, 0)
 	if err != nil || int(number) < least || int(number) > most {
-		s.fail(usageError("%s takes a number from %d to %d, not %q", s.flag, least, most, text))
+		s.fail(exit.Usagef("%s takes a number from %d to %d, not %q", s.flag, least, most, text))
 	}
 	return int(number)
 }
@@ -177,7 +179,7 @@ func (s *scanner) choice(choices ...string) string {
 			return choice
 		}
 	}
-	s.fail(usageError("%s takes %s, not %q", s.flag, strings.Join(choices, " or "), text))
+	s.fail(exit.Usagef("%s takes %s, not %q", s.flag, strings.Join(choices, " or "), text))
 	return ""
 }
 

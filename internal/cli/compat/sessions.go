@@ -11,6 +11,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/schema/installed"
 )
 
@@ -23,7 +24,7 @@ const (
 // usageIfInvalid gives settings that a session will not take the status of wrong usage.
 func usageIfInvalid(err error) error {
 	if errors.Is(err, controller.ErrInvalid) {
-		return &Exit{statusUsage, err}
+		return exit.With(exit.WrongUsage, err)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export"
 	"github.com/etw/etw/internal/source/kernel"
 	"github.com/etw/etw/internal/trace"
@@ -93,13 +94,13 @@ func runTracefmt(c *call) error {
 func (o *tracefmtOptions) settle() (err error) {
 	switch {
 	case len(o.Files)+len(o.Sessions) == 0:
-		return usageError("tracefmt needs a file, or -rt SESSION")
+		return exit.Usagef("tracefmt needs a file, or -rt SESSION")
 	case len(o.images) > 0 && len(o.searchPath) > 0:
 		return refusal("-p with -i", "no TMF file is written, as the formats are read from the PDB each time")
 	case o.summaryOnly && (o.noSummary || o.display || o.displayOnly):
-		return usageError("-summaryonly goes with none of -nosummary, -display and -displayonly")
+		return exit.Usagef("-summaryonly goes with none of -nosummary, -display and -displayonly")
 	case o.lines.header && !o.lines.csv:
-		return usageError("-csvheader goes with -csv")
+		return exit.Usagef("-csvheader goes with -csv")
 	}
 	o.eventsFile, o.summaryFile = "FmtFile.txt", "FmtSum.txt"
 	if o.output != "" {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/export"
 	"github.com/etw/etw/internal/trace"
 )
@@ -103,9 +104,9 @@ func runTracerpt(c *call) error {
 func (o *tracerptOptions) settle() (err error) {
 	switch {
 	case len(o.Files)+len(o.Sessions) == 0:
-		return usageError("tracerpt needs a file, or -rt SESSION")
+		return exit.Usagef("tracerpt needs a file, or -rt SESSION")
 	case o.summarizes && !o.dumps && (o.raw || o.formatName != ""):
-		return usageError("-of and -rts go with -o")
+		return exit.Usagef("-of and -rts go with -o")
 	case !o.summarizes && !o.dumps:
 		o.dumps, o.summarizes = true, true
 	}
@@ -119,7 +120,7 @@ func (o *tracerptOptions) settle() (err error) {
 		o.summaryFile = cmp.Or(o.summaryFile, "summary.txt")
 	}
 	if filepath.Clean(o.eventsFile) == filepath.Clean(o.summaryFile) {
-		return usageError("-o and -summary need a file each")
+		return exit.Usagef("-o and -summary need a file each")
 	}
 	o.Files = expand(o.Files)
 	o.Schemas, err = o.list()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/schema/installed"
 	"github.com/etw/etw/internal/schema/manifest"
 )
@@ -45,7 +46,7 @@ func runWevtutil(c *call) error {
 		"epl", "export-log", "al", "archive-log", "cl", "clear-log":
 		return refusal(c.args[0], "there are no event logs here; record a channel with etw start NAME -p PROVIDER:::channel=CHANNEL")
 	}
-	return usageError("unknown command %s; there are im, um, ep and gp", c.args[0])
+	return exit.Usagef("unknown command %s; there are im, um, ep and gp", c.args[0])
 }
 
 // wevtutilOperand reads a command's flags, and its one operand unless what is "".
@@ -61,9 +62,9 @@ func wevtutilOperand(c *call, what string, flags flagTable) (string, error) {
 	case err != nil || what == "" && len(operands) == 0:
 		return "", err
 	case what == "":
-		return "", usageError("%s does not take %q", c.args[0], operands[0])
+		return "", exit.Usagef("%s does not take %q", c.args[0], operands[0])
 	case len(operands) != 1:
-		return "", usageError("%s needs %s", c.args[0], what)
+		return "", exit.Usagef("%s needs %s", c.args[0], what)
 	}
 	return operands[0], nil
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 // wppSources is where tracerpt and tracefmt are told to find the formats of WPP's messages.
@@ -59,7 +61,7 @@ func (w *wppSources) list() ([]string, error) {
 			}
 		}
 		if len(found) == 0 {
-			return nil, usageError("%s is neither beside %s nor in a folder of symbols that was given", name, image)
+			return nil, exit.Usagef("%s is neither beside %s nor in a folder of symbols that was given", name, image)
 		}
 		schemas = append(schemas, found...)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etw/etw/internal/cli/compat/wprp"
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 var wpr = &Tool{
@@ -49,7 +50,7 @@ func runWPR(c *call) error {
 	verb := func(s *scanner) {
 		name := strings.ToLower(s.flag[1:])
 		if w.verb != "" && (w.verb != name || name != "start") {
-			s.fail(usageError("-%s and %s cannot be given together", w.verb, s.flag))
+			s.fail(exit.Usagef("-%s and %s cannot be given together", w.verb, s.flag))
 		}
 		if w.verb = name; slices.Contains([]string{"start", "stop", "marker", "profiledetails"}, name) {
 			w.values = append(w.values, s.value())
@@ -80,11 +81,11 @@ func runWPR(c *call) error {
 	if err != nil {
 		return err
 	} else if w.verb == "" {
-		return usageError("say what to do, such as -start or -stop")
+		return exit.Usagef("say what to do, such as -start or -stop")
 	}
 	for _, option := range options {
 		if !slices.Contains(option[1:], w.verb) {
-			return usageError("-%s does not take %s", w.verb, option[0])
+			return exit.Usagef("-%s does not take %s", w.verb, option[0])
 		}
 	}
 	return w.carryOut(words)
@@ -92,7 +93,7 @@ func runWPR(c *call) error {
 
 func (w *wprLine) carryOut(words []string) error {
 	if most := map[string]int{"stop": 1, "profiles": 1, "status": 3, "merge": len(words)}[w.verb]; len(words) > most {
-		return usageError("-%s does not take the argument %q", w.verb, words[most])
+		return exit.Usagef("-%s does not take the argument %q", w.verb, words[most])
 	}
 	switch w.verb {
 	case "start":
@@ -107,7 +108,7 @@ func (w *wprLine) carryOut(words []string) error {
 		return w.printProviders([]string{"i", "r"})
 	case "merge":
 		if len(words) < 2 {
-			return usageError("-merge needs the files to merge, and then the one to write")
+			return exit.Usagef("-merge needs the files to merge, and then the one to write")
 		}
 		return w.merge(words[len(words)-1], words[:len(words)-1], w.compress)
 	}
@@ -138,7 +139,7 @@ func (w *wprLine) profile(text string) (*wprp.Profile, error) {
 		path, name = text, ""
 	} else if at := strings.LastIndexByte(text, '!'); at >= 0 {
 		if path, name = text[:at], text[at+1:]; path == "" || name == "" {
-			return nil, usageError("%q lacks the file or the profile of FILE!PROFILE", text)
+			return nil, exit.Usagef("%q lacks the file or the profile of FILE!PROFILE", text)
 		}
 	}
 	file, err := profileFile(path)

@@ -13,6 +13,8 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/compat/wprp"
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/outfile"
 )
 
 // A wprRecording is what lasts from -start to -stop: a session for each collector, which
@@ -106,7 +108,7 @@ func (w *wprLine) start() error {
 		return errors.New("an earlier recording has ended and was not saved; -stop FILE saves it, and -cancel discards it")
 	case r.Mode != w.mode():
 		return fmt.Errorf("the recording in progress has the logging mode %s", r.Mode)
-	case w.tempIn != "" && !sameFileAs(w.tempIn)(filepath.Dir(r.Folder)):
+	case w.tempIn != "" && !outfile.SameFileAs(w.tempIn)(filepath.Dir(r.Folder)):
 		return fmt.Errorf("-recordtempto cannot move the recording in progress from %s", filepath.Dir(r.Folder))
 	}
 	earlierProfiles, earlierCollectors := r.Profiles, len(r.Collectors)
@@ -206,7 +208,7 @@ func (w *wprLine) save(r *wprRecording, output, description string) error {
 		return err
 	})
 	err = w.merge(output, r.files(), w.compress || r.Compress)
-	if exit, _ := errors.AsType[*Exit](err); exit != nil && exit.Status != statusDamaged {
+	if result, _ := errors.AsType[*exit.Error](err); result != nil && result.Status != exit.Damaged {
 		return errors.Join(stopErr, fmt.Errorf("%w\nThe recording is kept: give -stop another file, or -cancel it", err))
 	}
 	printf("The trace was successfully saved.\n")

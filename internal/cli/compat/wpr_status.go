@@ -9,6 +9,7 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/compat/wprp"
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 func printWPRField(name string, value any) { printRow("%-24s: %v", name, value) }
@@ -16,7 +17,7 @@ func printWPRField(name string, value any) { printRow("%-24s: %v", name, value) 
 func (w *wprLine) printStatus(words []string) error {
 	for i, word := range words {
 		if words[i] = strings.ToLower(word); !slices.Contains([]string{"profiles", "collectors", "details"}, words[i]) {
-			return usageError("-status takes profiles and collectors, not %q", word)
+			return exit.Usagef("-status takes profiles and collectors, not %q", word)
 		}
 	}
 	r, err := w.recording()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/source/kernel"
 )
 
@@ -84,13 +85,13 @@ func readXperf(c *call) (*xperfLine, error) {
 	case len(words) == 1 && len(c.args) == 1 && strings.HasSuffix(strings.ToLower(words[0]), ".etl"):
 		return nil, refusal("opening a trace", "etw view does that, and xperf -i prints one")
 	case len(words) > 0:
-		return nil, usageError("the argument %q is not expected", words[0])
+		return nil, exit.Usagef("the argument %q is not expected", words[0])
 	case x.interval != 0 && !slices.ContainsFunc(slices.Concat(x.starts, x.updates), (*xperfSession).hasKernel):
 		return nil, refusal("-setprofint without kernel flags", "each session has its own interval; give it with -on")
 	case x.compress && x.mergeTo == "" && !slices.Contains(x.planned, "merge"):
-		return nil, usageError("-compress needs -d or -merge")
+		return nil, exit.Usagef("-compress needs -d or -merge")
 	case len(x.steps) == 0:
-		return nil, usageError("say what to do, such as -on or -stop")
+		return nil, exit.Usagef("say what to do, such as -on or -stop")
 	}
 	for _, g := range slices.Concat(x.starts, x.updates) {
 		if err := g.check(slices.Contains(x.updates, g)); err != nil {
@@ -121,7 +122,7 @@ func (x *xperfLine) syntax() syntax {
 		"merge": func(s *scanner) {
 			paths := s.values()
 			if len(paths) < 2 || slices.Contains(x.planned, "merge") {
-				s.fail(usageError("%s needs the files to merge, and then the one to write", s.flag))
+				s.fail(exit.Usagef("%s needs the files to merge, and then the one to write", s.flag))
 			}
 			x.plan("merge", func() error { return x.mergeFiles(paths[len(paths)-1], paths[:len(paths)-1]) })
 		},
@@ -180,7 +181,7 @@ func onLogger(name string, act func(*controller.Session) error) error {
 
 func (x *xperfLine) flush() (err error) {
 	if x.saveTo != "" && len(x.flushes) > 1 {
-		return usageError("-f saves one session; give each its own xperf -flush")
+		return exit.Usagef("-f saves one session; give each its own xperf -flush")
 	}
 	for _, name := range x.flushes {
 		err = errors.Join(err, onLogger(name, func(s *controller.Session) error {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 var xperfActions = map[string][]string{
@@ -44,7 +46,7 @@ func runXperfAction(c *call) error {
 	if err != nil {
 		return err
 	} else if len(words) > 0 {
-		return usageError("the argument %q is not expected", words[0])
+		return exit.Usagef("the argument %q is not expected", words[0])
 	}
 	command := xperfActions[action]
 	if command == nil {

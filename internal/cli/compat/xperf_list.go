@@ -8,6 +8,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/source/kernel"
 )
@@ -84,7 +85,7 @@ func (c *call) printProviders(words []string) error {
 	for _, word := range words {
 		named := xperfLists[strings.ToLower(word)]
 		if lists = append(lists, named...); named == nil {
-			return usageError("-providers takes I, R, KF, KG or K, not %q", word)
+			return exit.Usagef("-providers takes I, R, KF, KG or K, not %q", word)
 		}
 	}
 	known, err := c.knownProviders()

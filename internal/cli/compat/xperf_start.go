@@ -11,6 +11,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/schema/textfile"
 	"github.com/etw/etw/internal/source/kernel"
 )
@@ -81,7 +82,7 @@ func (x *xperfLine) sessionFlags() flagTable {
 			for _, word := range s.oneOrMore() {
 				pid, err := strconv.Atoi(word)
 				if g.PIDs = append(g.PIDs, pid); err != nil || pid < 1 {
-					s.fail(usageError("%s takes the ids of processes, not %q", s.flag, word))
+					s.fail(exit.Usagef("%s takes the ids of processes, not %q", s.flag, word))
 				}
 			}
 		}),
@@ -92,7 +93,7 @@ const intervalsASecond = 10_000_000
 
 func (g *xperfSession) setMode(s *scanner, mode string) {
 	if g.Mode != "" && g.Mode != mode {
-		s.fail(usageError("a session has one -filemode, or else -buffering"))
+		s.fail(exit.Usagef("a session has one -filemode, or else -buffering"))
 	}
 	g.Mode = mode
 }
@@ -126,7 +127,7 @@ func parseXperfProviders(s *scanner, items []string) (specs []etw.Spec) {
 		fields := append(strings.SplitN(strings.NewReplacer(`"`, "", "'", "").Replace(item), ":", 4), "", "", "")
 		spec, err := etw.ParseSpec(strings.Join([]string{providerName(fields[0]), strings.ReplaceAll(fields[1], ",", "+"), fields[2]}, ":"))
 		if err != nil {
-			s.fail(usageError("%s: %w", s.flag, err))
+			s.fail(exit.Usagef("%s: %w", s.flag, err))
 		}
 		for _, word := range strings.FieldsFunc(fields[3], isListSeparator) {
 			bits, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(word), "0x"), 16, 32)
@@ -172,16 +173,16 @@ func (g *xperfSession) check(isUpdate bool) error {
 	case strings.Contains(strings.ToLower(g.Name), ".wprp"):
 		return refusal("the profile "+g.Name, "wpr -start takes profiles")
 	case len(g.walks) > 0 && !g.hasKernel():
-		return usageError("-stackwalk needs kernel flags in -on; a provider takes :::'stack'")
+		return exit.Usagef("-stackwalk needs kernel flags in -on; a provider takes :::'stack'")
 	case isUpdate && g.fixedFlag != "":
 		return refusal("-update "+g.fixedFlag, "a running session can change only what is -on, its buffers and -flushtimer")
 	case isUpdate || g.hasKernel():
 		return nil
 	case len(g.Providers) == 0:
-		return usageError("%s needs -on, with what to record", g.Name)
+		return exit.Usagef("%s needs -on, with what to record", g.Name)
 	case strings.EqualFold(g.Name, kernel.SessionName) && !slices.ContainsFunc(g.Providers, func(spec etw.Spec) bool { return kernel.Provides(spec.Provider) }):
 		// A session of that name would trace the whole machine.
-		return usageError("-on has no kernel flags for the kernel logger; providers need -start NAME")
+		return exit.Usagef("-on has no kernel flags for the kernel logger; providers need -start NAME")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/source/kernel"
 	"github.com/etw/etw/internal/tracefile"
 )
@@ -82,7 +83,7 @@ func (x *xperfLine) filesOf(stats controller.Stats) (files []string) {
 // mergeStopped lets -d name a session's own file: xperf -d kernel.etl is no clash on Windows,
 // where the default file is in another folder. It then changes that path in files.
 func (x *xperfLine) mergeStopped(files []string) error {
-	at := slices.IndexFunc(files, sameFileAs(x.mergeTo))
+	at := slices.IndexFunc(files, outfile.SameFileAs(x.mergeTo))
 	if at < 0 {
 		return x.mergeFiles(x.mergeTo, files)
 	}

@@ -15,3 +15,19 @@ func Notify(signals chan<- os.Signal) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 }
+
+// On calls f at the first signal to end, and leaves later ones their effect.
+func On(f func()) (cancel func()) {
+	signals, cancelled := make(chan os.Signal, 1), make(chan struct{})
+	Notify(signals)
+	go func() {
+		select {
+		case <-signals:
+			signal.Stop(signals)
+			f()
+		case <-cancelled:
+			signal.Stop(signals)
+		}
+	}()
+	return func() { close(cancelled) }
+}

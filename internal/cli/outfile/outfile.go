@@ -1,0 +1,162 @@
+// Package outfile writes the files that commands put out, and keeps them from harming others.
+package outfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/tracefile"
+)
+
+// A Draft is written beside its place, and takes that place only when it is
+// whole. A failure or Ctrl-C so leaves things as they were.
+type Draft struct {
+	*os.File
+	name   string // as the user gave it
+	target string // "" if File is no draft: standard output, a device or a pipe
+	force  bool
+
+	unwatch     func()
+	mu          sync.Mutex
+	interrupted bool
+}
+
+// Create takes - for standard output. Ctrl-C calls stop, which is to end the work.
+func Create(path string, force bool, stop func()) (_ *Draft, err error) {
+	f := &Draft{File: os.Stdout, name: path, force: force}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unwatch = interrupt.On(func() { f.interrupt(); stop() })
+	if existing, _ := os.Stat(path); path != "-" && existing != nil && !existing.Mode().IsRegular() {
+		f.File, err = os.OpenFile(path, os.O_WRONLY, 0)
+	} else if path != "-" {
+		err = f.createDraft()
+	}
+	if err != nil {
+		f.unwatch()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Draft) createDraft() (err error) {
+	if err := checkReplaceable(f.name, f.force); err != nil {
+		return err
+	}
+	linked, _ := filepath.EvalSymlinks(f.name) // "" if it does not exist
+	target := cmp.Or(linked, f.name)
+	if f.File, err = os.CreateTemp(filepath.Dir(target), ".etw-*.partial"); err != nil {
+		return fmt.Errorf("cannot create %s: %w", f.name, errors.Unwrap(err))
+	}
+	f.target = target
+	return nil
+}
+
+// interrupt removes the draft at once, as a second Ctrl-C leaves no time for it.
+func (f *Draft) interrupt() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.interrupted = true; f.target != "" {
+		_ = os.Remove(f.Name())
+	}
+}
+
+// Finish is told how the work went, and returns how it has gone in all.
+func (f *Draft) Finish(err error) error {
+	defer f.unwatch()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.File != os.Stdout {
+		err = cmp.Or(err, f.Close())
+	}
+	switch {
+	case f.interrupted && f.target == "":
+		return errors.New("interrupted: the output has only the first part")
+	case f.interrupted:
+		err = fmt.Errorf("interrupted: %s was not written", f.name)
+	case f.target == "":
+		return err
+	case err == nil:
+		if err = checkReplaceable(f.name, f.force); err == nil {
+			err = os.Rename(f.Name(), f.target)
+		}
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == f.Name() {
+		return fmt.Errorf("cannot write %s: %w", f.name, failure.Err)
+	}
+	return err
+}
+
+// Check is for before work that is slow, or disturbs a program.
+func Check(path string, force bool) error {
+	if existing, err := os.Stat(path); err == nil && !existing.Mode().IsRegular() && !existing.IsDir() {
+		return nil // opening a pipe would use up its reader
+	}
+	f, err := Create(path, force, func() {})
+	if err == nil {
+		_ = f.Finish(errors.ErrUnsupported)
+	}
+	return err
+}
+
+func checkReplaceable(path string, force bool) error {
+	if entry, _ := os.Lstat(path); entry != nil && !force {
+		return ErrorExists(path)
+	}
+	if existing, _ := os.Stat(path); existing == nil {
+		return nil // creating the draft says what else is wrong
+	}
+	file, err := tracefile.Open(path) // unless a session is writing it
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// ErrorExists is the error for a file that may not be replaced.
+func ErrorExists(path string) error { return fmt.Errorf("%s exists; --force replaces it", path) }
+
+// Write has write fill the file, which is a draft unless the input is live.
+func Write(path string, force, live bool, stop func(), write func(*os.File) error) error {
+	if live && path == "-" {
+		return write(os.Stdout)
+	} else if live {
+		file, err := CreateInPlace(path, force)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(write(file), file.Close())
+	}
+	f, err := Create(path, force, stop)
+	if err != nil {
+		return err
+	}
+	written := write(f.File)
+	if exit.IsOnlyDamage(written) {
+		return cmp.Or(f.Finish(nil), written) // what was readable is kept
+	}
+	return f.Finish(written)
+}
+
+// CreateInPlace is for output that Ctrl-C rightly ends, and that may be followed as it grows.
+// Only its owner can read the file, as with a trace, and one that a session is writing is not replaced.
+func CreateInPlace(path string, force bool) (*os.File, error) {
+	if existing, err := os.Stat(path); err == nil && !existing.Mode().IsRegular() {
+		return os.OpenFile(path, os.O_WRONLY, 0)
+	}
+	file, err := tracefile.Create(path, force)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, ErrorExists(path)
+	}
+	return file, err
+}
