@@ -201,3 +201,32 @@ func TestSelection(t *testing.T) {
 		}
 	}
 }
+
+func TestTraceLoggingOfAWindowsThatDidNotKnowIt(t *testing.T) {
+	record := func(channel u8, name string, payload ...any) []byte {
+		record := eventRecord(1, 0, 0, sized(0, u16(0), "P\x00"), sized(0, u16(0), "\x00E\x00", name, "\x00\x04"), pack(payload...))
+		record[43] = channel
+		return record
+	}
+	cut := record(11, "a", u8(1))[:88]
+	cut[0] = 88
+	r, err := consumer.New(consumer.Options{}, consumer.Stream("test", bytes.NewReader(file(usual, buffer(0,
+		record(11, "a", u8(1)), record(11, "a", u8(2)), record(11, "a", u8(3)), record(11, "b", u8(4)), record(16, "a", u8(5)), cut)))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for e, err := range r.Events() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		for f := range e.Fields() {
+			if e.Name != "Header" {
+				got = append(got, fmt.Sprint(e.Provider, "/", e.Name, ":", f.Name(), "=", f))
+			}
+		}
+	}
+	if fmt.Sprint(got) != "[P/E:a=1 P/E:a=2 P/E:a=3 P/E:b=4]" {
+		t.Error(got)
+	}
+}

@@ -34,10 +34,10 @@ func (d *Delivered) AppendTo(dst []byte) []byte {
 	case d.Kind == Event:
 		dst = d.appendEventHeader(dst)
 	case group < 0 || d.Descriptor.Level != 0: // for which the kernel's headers have no place
-		dst = d.appendOrigin(append(dst, 0, 0, d.either(0x0a, TypeClassic64), typedMarker, byte(d.Descriptor.Opcode), byte(d.Descriptor.Level), d.Descriptor.Version, 0))
+		dst = d.appendOrigin(append(dst, 0, 0, d.either(typeClassic32, TypeClassic64), typedMarker, byte(d.Descriptor.Opcode), byte(d.Descriptor.Level), d.Descriptor.Version, 0))
 		dst = le.AppendUint64(append(dst, d.GUID[:]...), 0)
 	case d.TID == NoID:
-		dst = append(dst, d.Descriptor.Version, 0, d.either(0x10, typePerfInfo64), typedMarker, 0, 0, byte(d.Descriptor.Opcode), byte(group))
+		dst = append(dst, d.Descriptor.Version, 0, d.either(typePerfInfo32, typePerfInfo64), typedMarker, 0, 0, byte(d.Descriptor.Opcode), byte(group))
 		dst, sizeAt = le.AppendUint64(dst, uint64(d.Stamp)), 4
 	default:
 		dst = append(dst, d.Descriptor.Version, 0, d.either(typeSystem32, typeSystem64), typedMarker, 0, 0, byte(d.Descriptor.Opcode), byte(group))
@@ -67,7 +67,7 @@ func (d *Delivered) appendOrigin(dst []byte) []byte {
 
 func (d *Delivered) appendEventHeader(dst []byte) []byte {
 	flagsAt, identity := len(dst)+EventFlagsAt, Identity(d.GUID, d.Descriptor)
-	dst = d.appendOrigin(append(dst, 0, 0, d.either(0x12, TypeEvent64), typedMarker, 0, 0, 0, 0))
+	dst = d.appendOrigin(append(dst, 0, 0, d.either(typeEvent32, TypeEvent64), typedMarker, 0, 0, 0, 0))
 	if dst = append(le.AppendUint64(append(dst, identity[:]...), 0), d.Activity[:]...); d.StringOnly {
 		dst[flagsAt] |= EventStringOnly
 	}

@@ -1,6 +1,7 @@
 package etl
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -25,6 +26,10 @@ const (
 
 	typeSystem32     = 0x01
 	typeSystem64     = 0x02
+	typeClassic32    = 0x0a
+	typePerfInfo32   = 0x10
+	typePerfInfo64   = 0x11
+	typeEvent32      = 0x12
 	systemHeaderSize = 32
 	perfInfoSize     = 16
 
@@ -46,7 +51,12 @@ const (
 	ProviderAt      = 24
 	DescriptorAt    = 40
 	ActivityAt      = 64
+
+	channelAt = DescriptorAt + 3
 )
+
+// TraceLoggingChannel marks an event as one that describes itself.
+const TraceLoggingChannel = 11
 
 // Flags of an event header.
 const (
@@ -72,10 +82,10 @@ var headerTypes = [256]struct {
 }{
 	typeSystem32: {Kernel, systemHeaderSize, 4}, typeSystem64: {Kernel, systemHeaderSize, 8},
 	0x03: {Kernel, 24, 4}, 0x04: {Kernel, 24, 8},
-	0x10: {Kernel, perfInfoSize, 4}, 0x11: {Kernel, perfInfoSize, 8},
-	0x0a: {Classic, ClassicHeaderSize, 4}, TypeClassic64: {Classic, ClassicHeaderSize, 8},
+	typePerfInfo32: {Kernel, perfInfoSize, 4}, typePerfInfo64: {Kernel, perfInfoSize, 8},
+	typeClassic32: {Classic, ClassicHeaderSize, 4}, TypeClassic64: {Classic, ClassicHeaderSize, 8},
 	0x0b: {Classic, 72, 4}, 0x15: {Classic, 72, 8},
-	0x12: {Event, EventHeaderSize, 4}, TypeEvent64: {Event, EventHeaderSize, 8},
+	typeEvent32: {Event, EventHeaderSize, 4}, TypeEvent64: {Event, EventHeaderSize, 8},
 	0x0c: {Unknown, 8, 0}, 0x0d: {Unknown, 8, 0}, 0x0e: {Unknown, 8, 0},
 }
 
@@ -185,6 +195,9 @@ func (r *Record) Parse(data []byte) {
 		if data[EventFlagsAt]&EventHasItems != 0 {
 			r.parseItems()
 		}
+		if r.Schema == nil && data[channelAt] == TraceLoggingChannel {
+			r.takeInlineMetadata()
+		}
 	case Classic:
 		r.Identity = Identity(etw.GUID(data[ProviderAt:]), etw.Descriptor{Opcode: etw.Opcode(data[4]), Level: etw.Level(data[5]), Version: data[6]})
 	case Kernel:
@@ -259,6 +272,26 @@ func (r *Record) parseItems() {
 		rest, more = rest[length:], header>>32&1 != 0
 	}
 	r.Payload = rest
+}
+
+// takeInlineMetadata is for a Windows that knew nothing of TraceLogging, as 7 and 8.1 did not
+// until they were updated. It left the traits and the schema at the start of the payload.
+func (r *Record) takeInlineMetadata() {
+	traits := sizedMetadata(r.Payload)
+	if schema := sizedMetadata(r.Payload[len(traits):]); schema != nil {
+		r.Traits, r.Schema, r.Payload = traits, schema, r.Payload[len(traits)+len(schema):]
+	}
+}
+
+// sizedMetadata returns what data starts with, if that has its own size and then a name.
+func sizedMetadata(data []byte) []byte {
+	if len(data) < 2 {
+		return nil
+	}
+	if size := int(le.Uint16(data)); size > 2 && size <= len(data) && bytes.IndexByte(data[2:size], 0) >= 0 {
+		return data[:size]
+	}
+	return nil
 }
 
 func (r *Record) setStack(data []byte, frameSize uint8) {

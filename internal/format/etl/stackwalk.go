@@ -4,7 +4,6 @@ package etl
 const (
 	stackWalkVersion, stackWalkOpcode, stackWalkGroup = 2, 32, 0x18
 
-	typePerfInfo64    = 0x11
 	stackWalkFramesAt = 16
 )
 

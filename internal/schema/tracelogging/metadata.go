@@ -5,11 +5,12 @@ package tracelogging
 import (
 	"encoding/binary"
 
+	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/schema"
 )
 
 // Channel is the channel of a TraceLogging event.
-const Channel = 11
+const Channel = etl.TraceLoggingChannel
 
 // MaxMembers is the most that a struct can have.
 const MaxMembers = 127
