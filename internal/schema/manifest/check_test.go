@@ -60,6 +60,7 @@ var faultyEdits = []edit{
 	{`-000000000001}`, `}`, 2, Fatal, `write guid="{`},
 	{`name="Shop"`, `name=“Shop"`, 2, Warning, "curly"},
 	{`name="Shop"`, `name="Shop'`, 2, Warning, "mismatched"},
+	{`message="Urgent"`, `message=""Run "now"""`, 8, Warning, "quotes inside"},
 	{`name="Shop" `, "name=\"Shop\"\u00a0\u00a0", 2, Warning, "no-break"},
 	{`name="Shop"`, `name="Shop`, 2, Fatal, "<provider>"},
 	{`type="Admin"`, `type="Loud"`, 3, Breach, "Operational"},

@@ -7,7 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// This file repairs what web pages and word processors do to a manifest.
+// This file repairs what web pages and word processors do to a manifest, and the tools
+// that rebuild one from a compiled one and escape nothing.
 
 const anyQuote = `"'“”„‟″‘’‚′«»＂`
 
@@ -46,18 +47,26 @@ func (r *xmlReader) quoted() (value string, ok bool) {
 			return r.until(opener)
 		}
 	}
+	unescaped := false // the value has its own kind of quote inside, and so must end on this line
 	for at, c := range r.rest {
-		if !strings.ContainsRune(anyQuote, c) {
+		if unescaped && c == '\n' {
+			break
+		} else if !strings.ContainsRune(anyQuote, c) {
 			continue
 		}
 		if end := at + utf8.RuneLen(c); endsValue(r.rest[end:]) {
-			r.repair(r.line, "a value has curly or mismatched quotes", `put it between two straight ones: "`)
+			if unescaped {
+				r.repair(r.line, "a value has quotes inside it", "write each as &quot; or &apos;")
+			} else {
+				r.repair(r.line, "a value has curly or mismatched quotes", `put it between two straight ones: "`)
+			}
 			value, r.rest, r.line = r.rest[:at], r.rest[end:], r.line+strings.Count(r.rest[:at], "\n")
 			return value, true
 		}
-		if straight && c == first || strings.HasSuffix(r.rest[:at], "=") {
+		if strings.HasSuffix(strings.TrimRight(r.rest[:at], " \t\n"), "=") {
 			break // the closing quote is missing
 		}
+		unescaped = unescaped || straight && c == first
 	}
 	if straight {
 		return r.until(opener)
