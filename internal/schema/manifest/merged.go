@@ -104,11 +104,13 @@ func readEventInfo(b *blob, header record) mergedEvent {
 	name := func(at int) string { return b.text(header.u32(at)) }
 	event := mergedEvent{Event: describedEvent(header[32:]), topLevel: header.u32(104)}
 	event.Channel, event.Message = name(60), name(76)
-	opcode := name(72)
-	if event.Opcode == etw.OpcodeInfo && header.u32(48) == sourceManifest {
-		opcode = "" // it may have been translated
+	opcode, own := name(72), ""
+	if header.u32(48) == sourceManifest {
+		if own = name(92); event.Opcode == etw.OpcodeInfo {
+			opcode = "" // it may have been translated
+		}
 	}
-	event.Name = eventName(&event.Event, name(68), opcode, "")
+	event.Name = eventName(&event.Event, name(68), opcode, own)
 	event.keywords = readKeywordNames(b, header.u32(64))
 	if header.u32(100) > schema.MaxFields {
 		b.fail("%w", errTooManyFields)

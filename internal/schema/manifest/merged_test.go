@@ -129,3 +129,12 @@ func TestDamagedMergedSchemasAddNothing(t *testing.T) {
 	refused(t, m.AddMap(pack(shopGUID, 0, 1, 0, 0)), "no name")
 	same(t, len(m.Providers()), 0)
 }
+
+func TestMergedEventWithANameAndNoTask(t *testing.T) {
+	payload := buildEventInfo(sourceManifest, 0)
+	payload.set(68, 0)
+	payload.set(92, payload.add("Sold"))
+	var m Merged
+	check(t, m.AddEvent(payload))
+	same(t, m.Providers()[0].Events[0].Name, "Sold")
+}
