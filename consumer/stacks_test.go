@@ -105,3 +105,10 @@ func TestStacksOfATraceTooLargeToKeepThemAll(t *testing.T) {
 		}
 	}
 }
+
+func TestADriverIsInEveryProcess(t *testing.T) {
+	got := stacksOf(t, buffer(0, image(1, 10, 4, inKernel, `\late.sys`), sample(10, 8), stackPart(11, 32, 10, 8, inKernel+1)))
+	if fmt.Sprint(got) != "[10: late.sys!@1]" {
+		t.Error(got)
+	}
+}

@@ -90,6 +90,14 @@ func (t *Table) spaceOf(pid int) *space {
 	return s
 }
 
+// spaceOfImage gives a driver to the kernel, whichever process is said to have loaded it.
+func (t *Table) spaceOfImage(pid int, base uint64) *space {
+	if base >= 1<<63 {
+		pid = 0
+	}
+	return t.spaceOf(pid)
+}
+
 // Add learns from an event.
 func (t *Table) Add(e *event.Event) {
 	if t.spaces == nil || len(t.roles) > 1<<14 {
@@ -111,7 +119,8 @@ func (t *Table) Add(e *event.Event) {
 		t.idle = e.Type
 	case image:
 		t.text = e.AppendText(t.text[:0], "FileName", "ImageName")
-		s, loaded := t.spaceOf(ownerOf(e)), spanOf(e, "ImageBase", "ImageSize", t.intern(baseName(t.text)))
+		loaded := spanOf(e, "ImageBase", "ImageSize", t.intern(baseName(t.text)))
+		s := t.spaceOfImage(ownerOf(e), loaded.start)
 		s.images.add(e, loaded)
 		if read := t.images.of(e); read != nil {
 			s.files[imageAt{loaded.start, e.Time}] = read
@@ -148,7 +157,7 @@ func (t *Table) addPDB(e *event.Event) {
 	age, _ := e.Number("Age")
 	t.text = e.AppendText(t.text[:0], "PdbFileName")
 	id := pdb.Identity{GUID: [16]byte(guid[0].Data), Age: uint32(age)}
-	t.spaceOf(int(pid)).pdbs[imageAt{base, e.Time}] = pdbstore.Wanted{Name: t.intern(baseName(t.text)), Identity: id}
+	t.spaceOfImage(int(pid), base).pdbs[imageAt{base, e.Time}] = pdbstore.Wanted{Name: t.intern(baseName(t.text)), Identity: id}
 }
 
 // Tells reports whether a Table has anything to learn from events of the type.
