@@ -201,7 +201,7 @@ func (e *Event) Loss() (count uint64, cause string, ok bool) {
 
 // Clone returns a copy that points into nothing else.
 func (e *Event) Clone() *Event {
-	clone := &Event{Type: e.Type, Time: e.Time, CPU: e.CPU, Record: e.Record}
+	clone := &Event{Type: e.Type, Time: e.Time, Stamp: e.Stamp, CPU: e.CPU, Record: e.Record}
 	frames, pid := e.Stack()
 	clone.stacked, clone.frames, clone.stackPID = true, frames, pid
 	r := &clone.Record

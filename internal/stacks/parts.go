@@ -4,13 +4,12 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"github.com/etw/etw"
 	"github.com/etw/etw/internal/event"
 	"github.com/etw/etw/internal/format/etl"
 	"github.com/etw/etw/internal/notes"
 )
 
-var stackWalkClass = etw.GUID{0x46, 0xfe, 0xf2, 0xde, 0xd6, 0x7b, 0x80, 0x4b, 0xbd, 0x94, 0xf5, 0x7f, 0xe2, 0x0d, 0x0c, 0xe3}
+var stackWalkClass = etl.KernelClass("StackWalk")
 
 // Opcodes of that class.
 const (

@@ -188,6 +188,15 @@ func (j *Joiner) Stack(e *event.Event) ([]event.Frame, int) {
 	return j.names.Name(j.addresses, s.pid, e.Time), s.pid
 }
 
+// NameAddress names an address that is in one of an event's fields. The frames must not be changed.
+func (j *Joiner) NameAddress(address uint64, pid int, time int64) []event.Frame {
+	if !j.surveyed {
+		j.survey()
+	}
+	j.addresses = append(j.addresses[:0], address)
+	return j.names.Name(j.addresses, pid, time)
+}
+
 // halves keeps the first of each: a second is that of another event in the same tick.
 type halves struct {
 	kernel, user []uint64

@@ -109,6 +109,20 @@ func (f *Filter) setRange(s Selection, start int64) error {
 	return nil
 }
 
+// Unfilter has the reader give every event, for those who need them all to understand the
+// selected ones. It returns the selection: its times in Unix nanoseconds, and nil or the rest.
+func (r *Reader) Unfilter() (from, to int64, takes func(*event.Event) bool) {
+	f := r.Filter
+	if f == nil {
+		return math.MinInt64, math.MaxInt64, nil
+	}
+	from, to = f.From, f.To
+	if f.From, f.To, r.Filter = math.MinInt64, math.MaxInt64, nil; f.where != nil || len(f.rules) > 0 {
+		r.lifted, takes = f, f.Takes
+	}
+	return from, to, takes
+}
+
 // Takes must see every event, to follow the processes.
 func (f *Filter) Takes(e *event.Event) bool {
 	if f.Processes != nil {

@@ -25,6 +25,3 @@ func (in *Input) Fingerprint() ([]byte, error) {
 	}
 	return hash.Sum(nil), nil
 }
-
-// Closed reports whether Close has been called, after which io.EOF does not mean that all was read.
-func (r *Reader) Closed() bool { return r.closed.Load() }

@@ -89,7 +89,7 @@ func Open(options Options, sources ...Source) (*Reader, error) {
 	}
 	if filter != nil {
 		if filter.Processes != nil || options.FollowProcesses {
-			filter.Processes = r.surveyProcesses()
+			filter.Processes = r.Processes()
 		}
 		if err := filter.setRange(options.Selection, r.Start()); err != nil {
 			_ = r.Close()
@@ -189,8 +189,8 @@ func (r *Reader) advance() error {
 	return nil
 }
 
-// surveyProcesses looks ahead, as a file that has wrapped lists processes only at its end.
-func (r *Reader) surveyProcesses() *event.Processes {
+// Processes looks ahead for their names, as a file that has wrapped lists them only at its end.
+func (r *Reader) Processes() *event.Processes {
 	processes := &event.Processes{}
 	for _, in := range r.Inputs {
 		var next stacks.Pass
@@ -236,6 +236,14 @@ func (r *Reader) Start() int64 {
 		start = min(start, in.Start())
 	}
 	return start
+}
+
+// Lost is the number of events that the inputs are known to lack.
+func (r *Reader) Lost() (lost uint64) {
+	for _, in := range r.Inputs {
+		lost += in.Lost()
+	}
+	return lost
 }
 
 // Warnings is for after the reading.
@@ -292,3 +300,6 @@ func (r *Reader) Close() (err error) {
 	})
 	return err
 }
+
+// Closed reports whether Close has been called, after which io.EOF does not mean that all was read.
+func (r *Reader) Closed() bool { return r.closed.Load() }

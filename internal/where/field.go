@@ -77,17 +77,14 @@ func (r *run) asText(v *value) value {
 	}
 	switch {
 	case v.kind == integer && v.form == hexForm:
-		return r.text(strconv.AppendUint(append(r.scratch, "0x"...), v.bits, 16))
+		return r.text(decode.AppendHex(r.scratch, v.bits))
 	case v.kind == instant:
 		return r.text(v.time().AppendFormat(r.scratch, decode.TimeLayout))
 	case v.kind == float && (math.IsNaN(v.float()) || math.IsInf(v.float(), 0)):
-		return r.text((&decode.Value{Kind: decode.Float, Bits: v.bits, Data: eightBytes[:]}).AppendText(r.scratch))
+		return r.text(decode.AppendFloat(r.scratch, v.float(), 64))
 	}
 	return value{}
 }
-
-// eightBytes make a decode.Value a float64.
-var eightBytes [8]byte
 
 // next passes over the first of a container's values, or over all once the work is too much.
 func (r *run) next(values []decode.Value) []decode.Value {

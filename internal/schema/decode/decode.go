@@ -177,7 +177,7 @@ func (d *decoder) field(f *Field) error {
 	case schema.RestArray:
 		count = len(d.rest) / max(d.sizeOf(f), 1)
 	}
-	if f.size != 0 && (f.kind == ANSI || f.kind == UTF16 || f.kind == Text) {
+	if f.size != 0 && f.kind.IsText() {
 		return d.characters(f, count)
 	}
 	at := len(d.values)

@@ -143,7 +143,7 @@ func (l *Layout) labelsOf(m *schema.Map) map[uint64]string {
 	if l.labels[m] == nil {
 		l.labels[m] = make(map[uint64]string, len(m.Entries))
 		for _, entry := range slices.Backward(m.Entries) {
-			l.labels[m][entry.Value] = entry.Label[:min(len(entry.Label), maxLabel)]
+			l.labels[m][entry.Value] = safetext.Cut(entry.Label, maxLabel)
 		}
 	}
 	return l.labels[m]
@@ -168,6 +168,19 @@ func (k Kind) IsText() bool { return k == Text || k == ANSI || k == UTF16 }
 
 // IsInteger reports whether each of the field's values is an Int, a Uint or a Hex.
 func (f *Field) IsInteger() bool { return f.kind == Int || f.kind == Uint || f.kind == Hex }
+
+// Fields returns the outermost fields, hidden ones included.
+func (l *Layout) Fields() []Field { return l.fields }
+
+// Yields tells, without a payload, the kind of the field's values, whether they come in an
+// Array, and a Struct's members.
+func (f *Field) Yields() (kind Kind, array bool, members []Field) {
+	characters := f.size != 0 && f.kind.IsText()
+	return f.kind, f.Shape != schema.Scalar && !characters, f.members
+}
+
+// MayBeWide reports whether an integer can have 64 bits.
+func (f *Field) MayBeWide() bool { return f.size == 8 || f.pointer }
 
 var storage = [schema.InTypes]struct {
 	kind Kind
