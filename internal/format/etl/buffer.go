@@ -14,6 +14,10 @@ const (
 	MaxRecordSize    = 1<<16 - 1
 )
 
+// MaxExpansion is the most times that a buffer is compressed, which bounds the work that a byte
+// of a file can cause. Windows' buffers stay under a tenth of it, as no two stamps are the same.
+const MaxExpansion = 1024
+
 // Flags of a buffer.
 const (
 	BufferProcessorIndex = 0x20

@@ -27,17 +27,13 @@ type Entry struct {
 	Lane  int
 }
 
-// maxExpansion bounds the work that a byte of a compressed file can cause. Real
-// buffers stay under a tenth of it, as no two stamps are the same.
-const maxExpansion = 1024
-
 // plausible reports whether h can start a buffer of a file with that buffer size.
 func plausible(h etl.BufferHeader, bufferSize int) bool {
 	if h.Size < etl.BufferHeaderSize || h.Filled < etl.BufferHeaderSize || h.Filled > bufferSize {
 		return false
 	}
 	if h.Compressed() {
-		return h.Size <= bufferSize+bufferSize/4 && h.Filled/maxExpansion <= h.Size
+		return h.Size <= bufferSize+bufferSize/4 && h.Filled/etl.MaxExpansion <= h.Size
 	}
 	return h.Filled <= h.Size && h.Size <= bufferSize
 }

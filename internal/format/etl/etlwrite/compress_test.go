@@ -5,8 +5,10 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/etw/etw/internal/format/etl"
+	"github.com/etw/etw/internal/format/etl/etlread"
 	"github.com/etw/etw/internal/format/xpress"
 )
 
@@ -38,6 +40,24 @@ func TestRepeatedMetadataAndTextCostLittle(t *testing.T) {
 		if size := roundTrip(t, c, records); size/count > 24 {
 			t.Errorf("%d kinds: %d bytes a record", kinds, size/count)
 		}
+	}
+}
+
+func TestNoBufferIsCompressedBeyondWhatIsRead(t *testing.T) {
+	const count = 17
+	var image Image
+	p, _ := NewPacker(&image, NewHeader("", 1<<20, etl.ModeCompressed, 0, time.Unix(0, 0)))
+	template := NewTemplate([32]byte{1}, 7, nil, nil, nil)
+	for stamp := range int64(count) {
+		_ = p.Add(template.Record(1+stamp, 1, make([]byte, 60000), &Extras{}), 0, 1+stamp)
+	}
+	_ = p.Finish()
+	file, err := etlread.Open(bytes.NewReader(image.Bytes), int64(len(image.Bytes)))
+	read := -1 // the header is a record too
+	for ; err == nil && file.Next(new(etlread.Entry)) == nil; read++ {
+	}
+	if read != count {
+		t.Errorf("%d of %d were read: %v", read, count, err)
 	}
 }
 

@@ -52,7 +52,7 @@ func (f *File) Pack(buffer []byte, lane int, stamp int64) []byte {
 	h := etl.BufferHeader{Filled: len(buffer), Stamp: stamp, Sequence: f.sequence, Lane: lane}
 	if f.Header.Mode&etl.ModeCompressed != 0 {
 		f.packed = f.compressor.compress(append(f.packed[:0], buffer[:etl.BufferHeaderSize]...), buffer[etl.BufferHeaderSize:])
-		if len(f.packed) < f.Header.BufferSize {
+		if len(f.packed) < f.Header.BufferSize && len(buffer)/etl.MaxExpansion <= len(f.packed) {
 			buffer, h.Flags = f.packed, etl.BufferCompressed
 		}
 	}
