@@ -14,7 +14,8 @@ const MinBuffers = 3
 
 // write stores a buffer, as the mode says to at the maximum size.
 func (f *File) write(b *session.Buffer) error {
-	if f.current == nil {
+	fresh := f.current == nil // and so takes the buffer, as the next would have no more room
+	if fresh {
 		if err := f.beginVolume(b); err != nil {
 			return err
 		}
@@ -29,7 +30,7 @@ func (f *File) write(b *session.Buffer) error {
 		size += int64(f.Header.BufferSize) // kept for the note of what did not fit, or for endVolume
 	}
 	switch {
-	case f.MaxSize == 0 || size <= max(f.MaxSize, v.leastSize):
+	case f.MaxSize == 0 || fresh || size <= max(f.MaxSize, v.leastSize):
 		f.since = b.Since
 		return v.add(packed, b)
 	case mode&etl.ModeCircular != 0:
