@@ -42,9 +42,12 @@ type Spec struct {
 
 // String returns the text form that [ParseSpec] reads.
 func (s Spec) String() string {
-	keywords := s.KeywordNames
+	var keywords []string
 	if s.Keywords != 0 {
-		keywords = append([]string{s.Keywords.String()}, keywords...)
+		keywords = append(keywords, s.Keywords.String())
+	}
+	for _, name := range s.KeywordNames {
+		keywords = append(keywords, name[strings.LastIndexByte(name, ':')+1:]) // a prefix plays no part in matching
 	}
 	level := ""
 	if s.Level != 0 {
@@ -107,12 +110,16 @@ func decimals[T uint16 | int](numbers []T) []string {
 	return texts
 }
 
-// MarshalText implements [encoding.TextMarshaler].
+// MarshalText implements [encoding.TextMarshaler]. It fails if [ParseSpec] would.
 func (s Spec) MarshalText() ([]byte, error) {
 	if s.Provider == "" || strings.Contains(s.Provider, ":") {
 		return nil, fmt.Errorf("%q is not a provider's name or GUID", s.Provider)
 	}
-	return []byte(s.String()), nil
+	text := s.String()
+	if _, err := ParseSpec(text); err != nil {
+		return nil, err
+	}
+	return []byte(text), nil
 }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].

@@ -52,6 +52,17 @@ func TestParseSpecNamesTheFault(t *testing.T) {
 	}
 }
 
+func TestSpecIsMarshaledOnlyAsWhatCanBeRead(t *testing.T) {
+	if text, err := (etw.Spec{Provider: "A", KeywordNames: []string{"win:ResponseTime"}}).MarshalText(); string(text) != "A:ResponseTime" {
+		t.Errorf("got %s, %v", text, err)
+	}
+	for _, spec := range []etw.Spec{{Provider: "A", PIDs: []int{0}}, {Provider: "A", Executables: []string{""}}, {Provider: "{1}"}} {
+		if text, err := spec.MarshalText(); err == nil {
+			t.Errorf("got %s", text)
+		}
+	}
+}
+
 func FuzzSpecSurvivesItsTextForm(f *testing.F) {
 	for text := range specExamples {
 		f.Add(text)
