@@ -39,6 +39,7 @@ type stages struct {
 	list []*stage
 
 	// Of the session's goroutine.
+	learned  map[session.Key]bool
 	schemas  carried.Gatherer
 	resolver event.Resolver
 	event    event.Event
@@ -64,8 +65,14 @@ func (s *stages) idOf(spec etw.Spec, purpose int) uint32 {
 }
 
 // inspectorOfDeclared is inspector for an event that may not describe itself.
+// Each process declares its events anew, and the gatherer takes only so much.
 func (s *stages) inspectorOfDeclared(ids []uint32, needed declared.Schema) session.Inspector {
-	if needed.Records != nil {
+	const mostRemembered = 1 << 16
+	if key := (session.Key{Owner: needed.Owner, Name: needed.Name}); needed.Records != nil && !s.learned[key] {
+		if s.learned == nil || len(s.learned) == mostRemembered {
+			s.learned = map[session.Key]bool{}
+		}
+		s.learned[key] = true
 		s.learn(needed.Records())
 	}
 	return s.inspector(ids)
