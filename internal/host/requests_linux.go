@@ -37,12 +37,30 @@ func (h *Host) converse(conn *rendezvous.Conn) {
 	var trace func(io.Writer)
 	if err := control.DecodeOrder(io.LimitReader(conn, maxRequest), &request); err != nil {
 		reply.SetError(err)
+	} else if request.Op == control.OpWait && !h.stopsWhileConnected(conn) {
+		return
 	} else {
 		reply, trace = h.Handle(request)
 	}
 	_ = json.NewEncoder(conn).Encode(reply) // if the peer has gone, so much the less to do
 	if trace != nil {
 		trace(conn)
+	}
+}
+
+// stopsWhileConnected waits for the session's end, or else the peer's.
+func (h *Host) stopsWhileConnected(conn *rendezvous.Conn) bool {
+	gone := make(chan struct{})
+	_ = conn.SetReadDeadline(time.Time{})
+	go func() {
+		defer close(gone)
+		_, _ = io.Copy(io.Discard, conn)
+	}()
+	select {
+	case <-h.stopped:
+		return true
+	case <-gone:
+		return false
 	}
 }
 
