@@ -3,12 +3,15 @@ package controller_test
 import (
 	"bytes"
 	"errors"
+	"io"
+	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/consumer"
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/provider"
 )
 
 func start(t *testing.T, config controller.Config) *controller.Session {
@@ -66,6 +69,27 @@ func TestSaveGivesAWholeFile(t *testing.T) {
 	}
 	if names != "HeaderWindow" {
 		t.Error(names)
+	}
+}
+
+func TestShrunkenFlightRecorderHasABufferForLateRecords(t *testing.T) {
+	p := provider.Register("Test-Shrinking")
+	defer p.Close()
+	tick := provider.NewEvent[int](p, "Tick", etw.Descriptor{})
+	s := start(t, controller.Config{
+		Mode: controller.Buffering, Buffers: 64, BufferSize: 4 << 10, Providers: []etw.Spec{{Provider: "Test-Shrinking"}}, PIDs: []int{os.Getpid()},
+	})
+	for i := range 1000 {
+		tick.Write(i)
+	}
+	if err := s.Save(io.Discard); err != nil { // by which the session has them all
+		t.Fatal(err)
+	}
+	if err := s.Update(controller.Update{Buffers: 4}); err != nil {
+		t.Fatal(err)
+	}
+	if stats, err := s.Stats(); err != nil || stats.FreeBuffers == 0 || stats.EventsOverwritten == 0 {
+		t.Errorf("got %+v, %v", stats, err)
 	}
 }
 

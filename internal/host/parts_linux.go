@@ -67,7 +67,11 @@ func (h *Host) assemble(header etl.LogHeader, shift int64, wanted *rendezvous.Co
 }
 
 func (h *Host) tuneParts(s settings) {
-	h.pool.Resize(s.Buffers)
+	if total, _ := h.pool.Counts(); h.recorder != nil && s.Buffers < total {
+		h.session.Do(func(*session.Output) { h.recorder.Resize(s.Buffers) })
+	} else {
+		h.pool.Resize(s.Buffers)
+	}
 	h.session.SetBlocking(s.Block)
 	if h.file != nil {
 		h.session.SetFlushTimer(s.FlushTimer)

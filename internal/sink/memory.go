@@ -23,14 +23,22 @@ type Memory struct {
 // Write implements session.Sink.
 func (m *Memory) Write(b *session.Buffer) {
 	m.buffers = append(m.buffers, b)
+	m.Ledger.Post(func(t *session.Totals) { t.BuffersWritten++ })
+	m.trim()
+}
+
+// Resize changes the pool's size, and leaves the session the buffers that it fills.
+func (m *Memory) Resize(count int) {
+	m.Pool.Resize(count)
+	m.trim()
+}
+
+func (m *Memory) trim() {
 	for total, _ := m.Pool.Counts(); len(m.buffers) > total-session.OpenBuffers; m.buffers = m.buffers[1:] {
 		m.pass(slotOf(m.buffers[0]))
 		m.buffers[0].Release()
 	}
-	m.Ledger.Post(func(t *session.Totals) {
-		t.BuffersWritten++
-		t.Overwritten = m.overwritten
-	})
+	m.Ledger.Post(func(t *session.Totals) { t.Overwritten = m.overwritten })
 }
 
 // Snapshot returns a whole file of what is held, and of the buffers that are still open.
