@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/trace"
+	"github.com/etw/etw/internal/tracefile"
 )
 
 const scopeHelp = `
@@ -26,7 +26,7 @@ func recordCommand() *cobra.Command {
   etw record -p Acme-Shop:Orders:info --duration 10s -o shop.etl
   etw record -p Microsoft-Windows-DotNETRuntime:GC+Exception -- dotnet app.dll`,
 		RunE: func(cmd *cobra.Command, command []string) error {
-			if host.IsNettrace(f.config.File) {
+			if tracefile.IsNettrace(f.config.File) {
 				return f.recordNettrace(cmd, command)
 			}
 			return f.run(command)

@@ -66,19 +66,10 @@ func (s *session) update(u Update) error {
 	}
 	now := s.current()
 	next := now
-	without := func(specs []etw.Spec, provider string) []etw.Spec {
-		return slices.DeleteFunc(slices.Clone(specs), func(spec etw.Spec) bool { return now.identify(spec.Provider) == now.identify(provider) })
+	var err error
+	if next.Providers, err = u.Apply(s.Name, now.Providers, now.identify); err != nil {
+		return err
 	}
-	for _, provider := range u.Disable {
-		if len(without(now.Providers, provider)) == len(now.Providers) {
-			return fmt.Errorf("session %s has no spec for %s; it has %v", s.Name, provider, now.Providers)
-		}
-		next.Providers = without(next.Providers, provider)
-	}
-	for _, spec := range u.Enable {
-		next.Providers = without(next.Providers, spec.Provider)
-	}
-	next.Providers = slices.Concat(next.Providers, u.Enable)
 	if err := s.change(now, next); err != nil || u.Buffers == 0 && u.FlushTimer == 0 {
 		return err
 	}

@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
 
@@ -66,25 +65,13 @@ func (h *Host) errStopped() error {
 	return control.Errorf(control.ErrNotRunning, "session %s has stopped", h.Name)
 }
 
-// update replaces all that was asked of a provider that is named again, as ETW does.
-func (s *settings) update(u control.Update) error {
-	if err := checkSpecs(u.Enable); err != nil {
+func (s *settings) update(u control.Update) (err error) {
+	if err = checkSpecs(u.Enable); err != nil {
 		return err
 	}
-	enabled := s.Providers
-	without := func(specs []etw.Spec, provider string) []etw.Spec {
-		return slices.DeleteFunc(slices.Clone(specs), func(spec etw.Spec) bool { return kernel.Identify(spec.Provider) == kernel.Identify(provider) })
+	if s.Providers, err = u.Apply(s.Name, s.Providers, kernel.Identify); err != nil {
+		return err
 	}
-	for _, provider := range u.Disable {
-		if len(without(enabled, provider)) == len(enabled) {
-			return fmt.Errorf("session %s has no spec for %s; it has %v", s.Name, provider, enabled)
-		}
-		s.Providers = without(s.Providers, provider)
-	}
-	for _, spec := range u.Enable {
-		s.Providers = without(s.Providers, spec.Provider)
-	}
-	s.Providers = slices.Concat(s.Providers, u.Enable)
 	if u.Block != nil {
 		s.Block = *u.Block
 	}

@@ -9,12 +9,12 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime/debug"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/procfs"
 )
 
 // Detach starts a session in a process of its own, which reads the config from its
@@ -82,9 +82,7 @@ func (h *Host) runUntil(signals <-chan os.Signal) error {
 // closeInherited lets go of the pipes and locks of whoever started the session. The
 // runtime's own descriptors are told apart by their close-on-exec flag.
 func closeInherited() {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
+	for _, fd := range procfs.Descriptors(procfs.Self) {
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}

@@ -1,9 +1,12 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/session"
-	"github.com/etw/etw/internal/symbolize"
+	"github.com/etw/etw/internal/source/dotnet"
+	"github.com/etw/etw/internal/source/kernel/capture"
 )
 
 // A feed is a source other than the programs that write to shared memory.
@@ -15,17 +18,23 @@ type feed interface {
 	Apply(*rendezvous.Config) error
 }
 
-// feedParts are what a host lends its feeds.
-type feedParts struct {
-	earliest int64           // the session's first stamp
-	rebase   int64           // what its stamps add to the monotonic clock
-	wake     chan<- struct{} // there is much to collect; never wait on it
-	namer    *symbolize.Namer
-}
-
-// openFeeds makes feeds that do nothing until they are applied.
-func (h *Host) openFeeds(parts feedParts) {
-	h.feeds = append(h.dotnetFeeds(parts), h.kernelFeeds(parts)...)
+// openFeeds makes feeds that do nothing until they are applied. earliest is the session's
+// first stamp, and rebase what its stamps add to the monotonic clock.
+func (h *Host) openFeeds(earliest, rebase int64, wake chan<- struct{}) {
+	h.runtimes = dotnet.New(dotnet.Options{
+		Planner:  h.findings.planner(),
+		Earliest: earliest, Rebase: rebase, Wake: wake, Namer: h.namer, Inspect: h.stages.inspector,
+		Sampled: slices.ContainsFunc(h.Providers, ofKernel),
+	})
+	h.feeds = []feed{h.runtimes}
+	options := capture.Options{
+		Scope:    capture.Scope{PIDs: h.PIDs, Cgroup: h.Cgroup, Children: h.KernelChildren},
+		RingSize: h.RingSize, Rebase: rebase, Wake: wake, Namer: h.namer, Inspect: h.stages.inspector, Warn: h.findings.warn,
+	}
+	if h.boot != nil {
+		h.feeds = append(h.feeds, capture.NewBoot(options, h.boot))
+	}
+	h.feeds = append(h.feeds, capture.New(options))
 }
 
 func (h *Host) applyFeeds(wanted *rendezvous.Config) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/rendezvous"
+	"github.com/etw/etw/internal/safetext"
 	"github.com/etw/etw/internal/selection"
 	"github.com/etw/etw/internal/source/dotnet"
 	"github.com/etw/etw/internal/source/kernel"
@@ -39,8 +40,7 @@ const (
 func (f *findings) warn(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	text := err.Error()
-	if text = text[:min(len(text), maxText)]; !slices.Contains(f.warnings, text) {
+	if text := safetext.Cut(err.Error(), maxText); !slices.Contains(f.warnings, text) {
 		f.warnings = append(f.warnings[max(len(f.warnings)+1-maxWarnings, 0):], text)
 	}
 }

@@ -26,7 +26,7 @@ type Host struct {
 	dir      rendezvous.Dir
 	presence *rendezvous.Presence
 	listener *rendezvous.Conn
-	hold     rendezvous.Socket
+	release  func() // the hold on dir
 
 	source   *program.Source
 	runtimes *dotnet.Source
@@ -130,7 +130,7 @@ func (h *Host) appear(wanted *rendezvous.Config) (err error) {
 		return explainFileError(err)
 	}
 	h.dir.ForgetFailure(h.Name)
-	h.listener, h.hold = h.presence.Control.Conn(), h.dir.Hold()
+	h.listener, h.release = h.presence.Control.Conn(), h.dir.Hold()
 	return nil
 }
 
@@ -186,6 +186,6 @@ func (h *Host) stop(reason string) {
 	}
 	h.presence.Withdraw()
 	_ = h.listener.Close()
-	h.hold.Close()
+	h.release()
 	close(h.stopped)
 }

@@ -8,18 +8,6 @@ import (
 	"github.com/etw/etw/internal/source/kernel/capture"
 )
 
-func (h *Host) kernelFeeds(parts feedParts) []feed {
-	scope := capture.Scope{PIDs: h.PIDs, Cgroup: h.Cgroup, Children: h.KernelChildren}
-	options := capture.Options{
-		Scope: scope, RingSize: h.RingSize, Rebase: parts.rebase, Wake: parts.wake, Namer: parts.namer,
-		Inspect: h.stages.inspector, Warn: h.findings.warn,
-	}
-	if h.boot != nil {
-		return []feed{capture.NewBoot(options, h.boot), capture.New(options)}
-	}
-	return []feed{capture.New(options)}
-}
-
 func (s *settings) settleCgroup() (err error) {
 	switch {
 	case s.KernelChildren && s.Detached:

@@ -54,7 +54,7 @@ func (h *Host) assemble(header etl.LogHeader, shift int64, wanted *rendezvous.Co
 		}
 		return err
 	}
-	h.openFeeds(feedParts{earliest: header.StartStamp, rebase: rebase, wake: wake, namer: h.namer})
+	h.openFeeds(header.StartStamp, rebase, wake)
 	sources := session.Sources{h.source}
 	for _, f := range h.feeds {
 		sources = append(sources, f)

@@ -22,6 +22,7 @@ import (
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/sink"
 	"github.com/etw/etw/internal/source/kernel"
+	"github.com/etw/etw/internal/tracefile"
 )
 
 // Defaults and limits.
@@ -98,7 +99,7 @@ func (s *settings) checkMode() error {
 	switch mode := s.Mode; {
 	case !known || mode == control.RealTime && (!s.RealTime || s.namedFile):
 		return invalid("mode %q is not sequential, circular, newfile, append or buffering", mode)
-	case IsNettrace(s.File):
+	case tracefile.IsNettrace(s.File):
 		return invalid("a session writes ETL; only etw record saves a .NET process's stream as .nettrace")
 	case mode == control.Circular && s.MaxSize == 0:
 		return invalid("a circular file needs a maximum size (--max-size)")

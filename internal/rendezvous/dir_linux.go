@@ -114,13 +114,13 @@ func (d Dir) check() error {
 	return nil
 }
 
-// Hold keeps systemd-tmpfiles from cleaning the directory while the result is open.
-func (d Dir) Hold() Socket {
+// Hold keeps systemd-tmpfiles from cleaning the directory until release is called.
+func (d Dir) Hold() (release func()) {
 	fd, err := unix.Open(d.path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err == nil {
 		_ = unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB)
 	}
-	return Socket(fd)
+	return func() { _ = unix.Close(fd) }
 }
 
 // Roots returns root's directory, if this is another user and it is there.

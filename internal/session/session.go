@@ -23,6 +23,9 @@ type Source interface {
 // that: the round holds back for nobody.
 const Pressed = math.MinInt64
 
+// UnderWay is how long a record is usually between its stamp and being seen.
+const UnderWay = 20 * time.Microsecond
+
 // A Laggard is a Source whose records come long after their stamps. All others wait
 // for it, so it must bound that itself.
 type Laggard interface {
@@ -142,8 +145,6 @@ func (s *Session) Stop() {
 const (
 	// holdBack is the longest that a writer caught in mid-record delays the others.
 	holdBack = 20 * time.Millisecond
-	// underWay is how long a record is usually between its stamp and being seen.
-	underWay = 20 * time.Microsecond
 
 	idleTick    = 100 * time.Millisecond
 	watchedTick = 10 * time.Millisecond
@@ -183,7 +184,7 @@ func (s *Session) round(hold time.Duration) time.Duration {
 	s.streams, complete = s.Source.Collect(now, &s.out, s.streams[:0])
 	horizon, awaited := max(min(complete, now), now-int64(hold)), s.awaited()
 	if complete == Pressed {
-		horizon, awaited = now-int64(min(hold, underWay)), Exhausted
+		horizon, awaited = now-int64(min(hold, UnderWay)), Exhausted
 	}
 	s.horizon = max(s.horizon, min(horizon, awaited))
 	held := s.merge(s.horizon)

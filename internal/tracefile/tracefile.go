@@ -80,3 +80,6 @@ func Numbers(path string) (numbers []int) {
 	slices.Sort(numbers)
 	return numbers
 }
+
+// IsNettrace reports whether a file's name promises what no session writes.
+func IsNettrace(path string) bool { return strings.EqualFold(filepath.Ext(path), ".nettrace") }

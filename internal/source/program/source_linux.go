@@ -173,7 +173,7 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 		return streams, session.Pressed
 	}
 	// A lane is marked busy by a plain store, which may show a little after the stamp.
-	return streams, min(complete, now) - int64(20*time.Microsecond)
+	return streams, min(complete, now) - int64(session.UnderWay)
 }
 
 // Close implements session.Source. Programs see their connections end.
