@@ -216,3 +216,16 @@ func TestStartsWithoutStopsAreGivenUp(t *testing.T) {
 	}
 	same(t, []int{givenUp, len(s.spans.open)}, []int{mostOpenSpans / 2, mostOpenSpans/2 + 1})
 }
+
+func TestOnlyOpenSpansNeedBeKept(t *testing.T) {
+	s := newScript()
+	spans := collect(&s.Spans)
+	s.activity(1, 1, "Outer", etw.OpcodeStart, 0, 0)
+	s.activity(2, 2, "Brief", etw.OpcodeStart, 0, 0)
+	s.activity(3, 2, "Brief", etw.OpcodeStop, 0, 0)
+	s.KeepOnlySpans()
+	same(t, [2]int{len(s.threads), len(s.spans.anonymous)}, [2]int{1, 1})
+	s.activity(4, 1, "Inner", etw.OpcodeStart, 0, 0)
+	s.activity(5, 1, "Inner", etw.OpcodeStop, 0, 0)
+	same(t, (*spans)[1].ParentSerial, 1)
+}

@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"maps"
 	"math"
 	"time"
 
@@ -118,6 +119,14 @@ func (s *Source) Finish() {
 	s.finishRuntimes()
 	s.finishRequests()
 	s.abandonSpans(math.MaxUint64)
+}
+
+// KeepOnlySpans forgets all else that is known of threads and runtimes, which would pile up
+// in a stream without end. It is for a source whose subscribers want no other facts.
+func (s *Source) KeepOnlySpans() {
+	maps.DeleteFunc(s.threads, func(_ int, th *thread) bool { return len(th.spans) == 0 })
+	clear(s.runtimes)
+	s.lastThread = nil
 }
 
 func number(e *event.Event, names ...string) uint64 {

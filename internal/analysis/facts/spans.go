@@ -175,7 +175,8 @@ func (s *Source) startSpan(e *event.Event, key spanKey, name string) {
 		if span.onThread = len(th.spans) < deepestSpans; span.onThread {
 			th.spans = append(th.spans, span)
 		}
-		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count + 1, t.anonymous[key.spanKind].sum + span.Serial}
+		held := t.anonymous[key.spanKind]
+		t.anonymous[key.spanKind] = tally{held.count + 1, held.sum + span.Serial}
 	} else if t.byID[key.id] == nil {
 		t.byID[key.id] = span
 	}
@@ -224,7 +225,11 @@ func (s *Source) closeSpan(span *openSpan) {
 		if th := s.thread(span.TID); span.onThread {
 			th.spans = slices.DeleteFunc(th.spans, func(other *openSpan) bool { return other == span })
 		}
-		t.anonymous[key.spanKind] = tally{t.anonymous[key.spanKind].count - 1, t.anonymous[key.spanKind].sum - span.Serial}
+		if held := t.anonymous[key.spanKind]; held.count > 1 {
+			t.anonymous[key.spanKind] = tally{held.count - 1, held.sum - span.Serial}
+		} else {
+			delete(t.anonymous, key.spanKind)
+		}
 	}
 	if span.Stop, span.outer = max(s.Last, span.Start), nil; s.takes(span.PID) {
 		s.SpanStops.send(span.Span, !span.PassedOver)

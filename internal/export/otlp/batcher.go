@@ -54,21 +54,30 @@ type origin struct {
 	facts *facts.Source
 	ids   *identities
 	host  string
+	added uint64 // events
 }
 
 type batch struct {
-	groups  map[groupKey]*message
+	groups  map[groupKey]*group
 	order   []groupKey
 	records uint64
 	size    int
 }
 
 // A group has one resource and one scope.
+type group struct {
+	message
+	program string
+}
+
 type groupKey struct {
 	*origin
 	pid      int
 	provider string
 }
+
+// program is for the reader's goroutine alone, as the reader learns names from the events that it leaves out.
+func (k groupKey) program() string { return k.facts.Processes.Name(k.pid) }
 
 func newBatcher(r *trace.Reader, resource map[string]string, emit func(request)) *batcher {
 	machine, _ := os.Hostname() // it can be left out
@@ -94,6 +103,10 @@ func (b *batcher) originOf(in *trace.Input) *origin {
 // add takes the event that the reader has just given.
 func (b *batcher) add(e *event.Event) {
 	o := b.originOf(b.reader.Current())
+	const tidyEvery = 1 << 14
+	if o.added++; o.added%tidyEvery == 0 {
+		o.facts.KeepOnlySpans()
+	}
 	if o.facts.Add(e); b.reader.IsSupport(e) {
 		return
 	}
@@ -120,18 +133,29 @@ func (b *batcher) add(e *event.Event) {
 
 func (b *batcher) put(s signal, key groupKey, write func(*message)) {
 	to := &b.batches[s]
-	group := to.groups[key]
-	if group == nil {
-		if group = new(message); to.groups == nil {
-			to.groups = map[groupKey]*message{}
+	g := to.groups[key]
+	if g == nil {
+		if g = new(group); to.groups == nil {
+			to.groups = map[groupKey]*group{}
 		}
-		to.groups[key], to.order, to.size = group, append(to.order, key), to.size+len(key.provider)
+		to.groups[key], to.order, to.size = g, append(to.order, key), to.size+len(key.provider)
 	}
-	start := group.Begin(scopeItems)
-	write(group)
-	group.End(start)
-	if to.records, to.size = to.records+1, to.size+len(group.Data)-start; to.records >= batchRecords || to.size >= batchBytes {
+	if g.program == "" {
+		g.program = key.program()
+	}
+	start := g.Begin(scopeItems)
+	write(&g.message)
+	g.End(start)
+	if to.records, to.size = to.records+1, to.size+len(g.Data)-start; to.records >= batchRecords || to.size >= batchBytes {
+		to.rename()
 		b.send(s)
+	}
+}
+
+// rename takes in the names that came after their groups' records.
+func (b *batch) rename() {
+	for key, g := range b.groups {
+		g.program = key.program()
 	}
 }
 
@@ -144,7 +168,7 @@ func (b *batcher) send(s signal) {
 	m.Data = make([]byte, 0, from.size+2*int(from.records)+200*len(from.order))
 	for _, key := range from.order {
 		resource := m.Begin(requestResources)
-		b.describe(&m, key)
+		b.describe(&m, key, from.groups[key].program)
 		scopes := m.Begin(resourceScopes)
 		scope := m.Begin(scopeItself)
 		m.Text(scopeName, key.provider)
@@ -157,9 +181,8 @@ func (b *batcher) send(s signal) {
 	*from = batch{}
 }
 
-func (b *batcher) describe(m *message, key groupKey) {
+func (b *batcher) describe(m *message, key groupKey, program string) {
 	defer m.End(m.Begin(resourceItself))
-	program := key.facts.Processes.Name(key.pid)
 	all := map[string]string{"service.name": cmp.Or(program, key.provider), "host.name": key.host, "process.executable.name": program}
 	maps.Copy(all, b.resource)
 	a := attributes{m, resourceAttributes}
@@ -171,6 +194,7 @@ func (b *batcher) describe(m *message, key groupKey) {
 	}
 }
 
+// flush leaves the reader alone, so it may be called while that reads.
 func (b *batcher) flush() {
 	for s := range signals {
 		b.send(s)
@@ -181,6 +205,9 @@ func (b *batcher) flush() {
 func (b *batcher) finish() {
 	for _, in := range b.reader.Inputs {
 		b.originOf(in).facts.Finish()
+	}
+	for s := range signals {
+		b.batches[s].rename()
 	}
 	b.flush()
 }

@@ -22,7 +22,7 @@ const (
 	unreachable = "unreachable" // until the forwarder gave up
 )
 
-// Options have defaults where they are zero.
+// Options have defaults where they are zero, but for Warn.
 type Options struct {
 	QueueSize int64
 	// Patience is how long the collector may fail before a file, or the end of a live
