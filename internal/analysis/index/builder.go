@@ -131,7 +131,7 @@ func (b *Builder) findSource(e *event.Event, stackPID int, likely uint32) uint32
 	id, known := b.sourceIDs[key]
 	if !known {
 		id = uint32(len(b.sources))
-		b.sourceIDs[key], b.sources = id, append(b.sources, source{sourceKey: key, support: b.trace.IsSupport(e), frequency: b.trace.Frequency()})
+		b.sourceIDs[key], b.sources = id, append(b.sources, source{sourceKey: key, support: b.trace.IsSupport(e), clock: clock{e.Stamp, e.Time, b.trace.Frequency()}})
 	}
 	return id
 }

@@ -44,7 +44,7 @@ func (c *cursor) time() int64     { return c.chunk.times[c.place] }
 func (c *cursor) source() *source { return &c.sources[c.chunk.sources[c.place]] }
 func (c *cursor) thread() *thread { return &c.threads[c.source().thread] }
 
-// event is valid until the cursor moves.
+// event is valid until the cursor moves. It lacks its stamp.
 func (c *cursor) event() *event.Event {
 	e := &c.current
 	if c.made {

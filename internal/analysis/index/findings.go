@@ -58,7 +58,7 @@ func (x *Index) replay(ctx context.Context, scope Scope) (*Findings, error) {
 	c, s := x.newCursor(), facts.NewSource()
 	c.inferred = true
 	s.Processes, s.From, s.To = x.processes.Clone(), x.unixNano(scope.From), x.unixNano(scope.To)
-	s.Frequency = func() int64 { return c.source().frequency }
+	s.Frequency = func() int64 { return c.source().clock.frequency }
 	if scope.PID != Any {
 		s.Takes = func(pid int) bool { return pid == scope.PID }
 	}
@@ -68,6 +68,7 @@ func (x *Index) replay(ctx context.Context, scope Scope) (*Findings, error) {
 			return nil, ctx.Err()
 		}
 		e := c.moveTo(r).event()
+		e.Stamp = c.source().clock.stampAt(e.Time) // which compact switches are timed from
 		if s.Add(e); scope.holdsTime(c.time()) && scope.holdsThread(c.thread()) {
 			survey.summary.Add(e)
 		}

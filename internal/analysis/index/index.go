@@ -42,9 +42,17 @@ type Loss struct {
 // A source is all that the events of one type from one thread have in common.
 type source struct {
 	sourceKey
-	support   bool
-	frequency int64
-	events    uint64
+	support bool
+	clock   clock
+	events  uint64
+}
+
+// A clock is one instant by a trace's own clock and by ours, so that stamps need not be kept.
+type clock struct{ stamp, unixNano, frequency int64 }
+
+// stampAt is right to within a tick.
+func (c clock) stampAt(unixNano int64) int64 {
+	return c.stamp + int64(math.Round(float64(unixNano-c.unixNano)*float64(c.frequency)/1e9))
 }
 
 type sourceKey struct {

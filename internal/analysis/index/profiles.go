@@ -34,7 +34,7 @@ func (x *Index) Profiles() []string {
 	add(WallProfile, func(t *thread) bool {
 		return !t.samples[facts.Managed].isEmpty() || !t.samples[facts.External].isEmpty()
 	})
-	add(WaitProfile, func(t *thread) bool { return !t.waits[0].isEmpty() || !t.waits[1].isEmpty() })
+	add(WaitProfile, func(t *thread) bool { return !t.waits[bySwitches].isEmpty() || !t.waits[bySamples].isEmpty() })
 	if slices.ContainsFunc(x.chunks, func(c *chunk) bool { return c.stacks != nil }) {
 		kinds = append(kinds, EventProfile)
 	}
@@ -71,9 +71,9 @@ func (x *Index) Profile(ctx context.Context, kind string, q Query) (*analysis.Pr
 	case WallProfile:
 		samples(facts.Managed, facts.External)
 	case WaitProfile:
-		account := 1 // as in reports, .NET's samples only stand in for the kernel's switches
-		if x.anyThread(func(t *thread) bool { return !t.waits[0].isEmpty() }) {
-			account = 0
+		account := bySamples // as in reports, .NET's samples only stand in for the kernel's switches
+		if x.anyThread(func(t *thread) bool { return !t.waits[bySwitches].isEmpty() }) {
+			account = bySwitches
 		}
 		f.eachThread(q.Scope, func(t *thread) { f.addWaits(&t.waits[account], q.Scope) })
 	case EventProfile:

@@ -2,9 +2,10 @@ package index
 
 import (
 	"context"
-	"github.com/etw/etw/internal/safetext"
 	"iter"
 	"slices"
+
+	"github.com/etw/etw/internal/safetext"
 )
 
 // An Order is a column to sort by. The zero value is the order of the trace.

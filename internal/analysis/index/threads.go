@@ -13,13 +13,16 @@ type thread struct {
 
 	runs    track[struct{}]
 	samples [facts.External + 1]track[stackID] // by kind
-	waits   [2]track[stackID]                  // by the kernel's switches, and by .NET's samples
-	pauses  track[pause]                       // of a process's thread Any
+	waits   [bySamples + 1]track[stackID]
+	pauses  track[pause] // of a process's thread Any
 
 	spans   []spanRow // by seat, then depth
 	seats   []seat
 	undrawn uint64 // spans, for want of a seat or a row
 }
+
+// The accounts of waits: the kernel's and .NET's.
+const bySwitches, bySamples = 0, 1
 
 type (
 	threadKey struct{ pid, tid int }
@@ -84,9 +87,9 @@ func (t *threadTable) follow(s *facts.Source, origin int64, eventID *uint64) {
 	})
 	s.Waits.Subscribe(func(w *facts.Wait) {
 		if waits := &t.thread(w.PID, w.TID).waits; w.Sampled {
-			waits[1].add(w.Start-origin, w.Ready-origin, stackID(w.Stack.ID))
+			waits[bySamples].add(w.Start-origin, w.Ready-origin, stackID(w.Stack.ID))
 		} else if !w.Preempted {
-			waits[0].add(w.Start-origin, w.Ready-origin, stackID(w.Stack.ID))
+			waits[bySwitches].add(w.Start-origin, w.Ready-origin, stackID(w.Stack.ID))
 		}
 	})
 	s.Pauses.Subscribe(func(p *facts.Pause) {
