@@ -66,5 +66,6 @@ func report(q *question) (any, error) {
 
 func (q *question) about(f *index.Findings) reporttext.Trace {
 	into := func(t int64) time.Duration { return time.Duration(min(max(t, 0), max(q.index.Last, 0))) }
-	return reporttext.Trace{Events: f.Delivered, From: into(q.query.From), To: into(q.query.To)}
+	narrowed := q.query.From > q.index.First || q.query.To < q.index.Last || q.query.PID != index.Any
+	return reporttext.Trace{Events: f.Delivered, From: into(q.query.From), To: into(q.query.To), Narrowed: narrowed}
 }

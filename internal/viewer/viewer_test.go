@@ -1,7 +1,10 @@
 package viewer
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/etw/etw/internal/analysis"
@@ -60,5 +63,18 @@ func TestADeepTreeIsCut(t *testing.T) {
 	}
 	if depth < 100 || depth > 1000 || !n.Pruned {
 		t.Errorf("it ends at depth %d, in %+v", depth, n)
+	}
+}
+
+func TestAnEmptyReportSaysIfItIsOfASelection(t *testing.T) {
+	shown := load(t, "corpus/etl/HTTP_Server.etl")
+	for selection, want := range map[string]bool{"": false, "&tid=1": false, "&pid=1": true, "&from=1000&to=2000": true} {
+		q, err := shown.ask(httptest.NewRequest(http.MethodGet, "/api/report?kind=gc"+selection, nil))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if text, err := report(q); err != nil || strings.Contains(text.(string), "in the chosen part") != want {
+			t.Errorf("%q: got %q, %v", selection, text, err)
+		}
 	}
 }
