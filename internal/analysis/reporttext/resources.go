@@ -37,7 +37,7 @@ func (p *page) connection(name string) string {
 	const room = 60
 	local, remote, _ := strings.Cut(name, " -> ")
 	if protocol, _, _ := strings.Cut(local, " "); !p.Wide && len(name) > room {
-		return protocol + " " + local[strings.LastIndex(local, ":"):] + " -> " + remote
+		return protocol + " " + local[max(strings.LastIndex(local, ":"), 0):] + " -> " + remote
 	}
 	return name
 }
