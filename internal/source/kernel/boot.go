@@ -20,6 +20,7 @@ var (
 	}
 )
 
+// BootFlags are those that the time before a boot session can have.
 const BootFlags = ProcThread | CSwitch | Dispatcher | Interrupt | DPC | DiskIO | DiskIOInit
 
 // BootPoints lists the tracepoints for the specs, as the kernel's trace_event= takes them.
@@ -35,7 +36,7 @@ func BootPoints(specs []etw.Spec) (names []string) {
 			continue
 		}
 		if names = append(names, taskPoints...); IsLogger(spec.Provider) {
-			wanted, _ := parseFlags(&spec) // Check says what is wrong
+			wanted, _ := parseFlags(&spec) // none, if it is not valid
 			for flag, points := range bootPoints {
 				if wanted&flag != 0 {
 					names = append(names, points...)

@@ -31,7 +31,7 @@ const (
 	Profile      Flags = 0x1000000
 	FileIO       Flags = 0x2000000
 
-	threadHalf, fileIOInit Flags = 0x2, 0x4000000 // halves of procThread and fileIO
+	threadHalf, fileIOInit Flags = 0x2, 0x4000000 // halves of ProcThread and FileIO
 )
 
 var flagNames = map[string]Flags{

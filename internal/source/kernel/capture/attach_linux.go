@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/etw/etw/internal/procfs"
+	"github.com/etw/etw/internal/source/kernel/excerpt"
 	"github.com/etw/etw/internal/source/kernel/perf"
 )
 
@@ -96,6 +98,39 @@ func (a *attachment) open(target perf.Target, wide bool) error {
 		}
 	}
 	return nil
+}
+
+// startExcerpt follows the opening of its probe.
+func (a *attachment) startExcerpt(p *probe) (err error) {
+	rings, opened := a.pump.ringsFor(p), a.opened[p.probeKey]
+	if len(opened) != len(rings) {
+		return nil // it has been said why
+	}
+	outputs := map[int]perf.Event{}
+	for i, ring := range rings {
+		outputs[ring.CPU] = opened[i]
+	}
+	scope, err := a.excerptScope()
+	if err == nil {
+		a.companions[p.probeKey], err = p.excerpt.Start(outputs, scope)
+	}
+	return err
+}
+
+func (a *attachment) excerptScope() (*excerpt.Scope, error) {
+	switch {
+	case a.reach.everyone():
+		return nil, nil
+	case !inFirstNamespace():
+		return nil, errors.New("this process is in a namespace of process ids")
+	}
+	fork, err := a.tracing.format("sched", "sched_process_fork")
+	return &excerpt.Scope{Fork: fork, Members: func() []int {
+		if a.reach.starter != 0 {
+			return append(a.reach.members(), os.Getpid())
+		}
+		return a.reach.members()
+	}}, err
 }
 
 // explain makes one sentence for each reason.

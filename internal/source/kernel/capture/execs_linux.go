@@ -11,6 +11,7 @@ import (
 
 	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/source/kernel"
+	"github.com/etw/etw/internal/source/kernel/excerpt"
 	"github.com/etw/etw/internal/source/kernel/perf"
 )
 
@@ -39,6 +40,27 @@ const (
 	longestExec = 500 * time.Millisecond // from an exec's record to its command line
 )
 
+// arguments are a sample of excerpt.Arguments.
+type arguments struct {
+	pid, uid uint32
+	stamp    int64
+	line     string
+	since    time.Time // the pump met them
+}
+
+// planArguments is for brief processes, which have ended before /proc can be asked. It says
+// nothing where it cannot work, as /proc gives most command lines.
+func (p *planner) planArguments() {
+	if p.Flags&kernel.ProcThread == 0 || p.userOnly || !inFirstNamespace() {
+		return
+	}
+	if f, err := p.tracing.format("sched", "sched_process_exec"); err == nil {
+		if x := excerpt.Arguments(f); x != nil {
+			p.read("the command lines of brief processes", x, func(*translator, *thread) {}).ofTasks = true // the pump takes them
+		}
+	}
+}
+
 func newExecs() execs { return execs{seen: map[uint32][]*exec{}, forks: map[uint32]int64{}} }
 
 func (x *execs) note(r perf.Record) {
@@ -46,7 +68,12 @@ func (x *execs) note(r perf.Record) {
 	case r.Type() == unix.PERF_RECORD_FORK && pid == tid:
 		x.forks[pid] = r.Stamp()
 	case r.Type() == unix.PERF_RECORD_SAMPLE:
-		x.told = append(x.told, parseArguments(r))
+		var s perf.Sample
+		s.Parse(r, excerpt.Output.Layout)
+		if uid, cmdline, ok := excerpt.ParseArguments(s.Raw); ok {
+			_, sampled, _ := r.Origin()
+			x.told = append(x.told, arguments{sampled, uid, r.Stamp(), joinArguments(cmdline), time.Now()})
+		}
 	case r.Type() == unix.PERF_RECORD_EXIT && len(x.seen[tid]) == 0:
 		delete(x.forks, tid)
 	case r.Type() == unix.PERF_RECORD_COMM && r.Has(unix.PERF_RECORD_MISC_COMM_EXEC):

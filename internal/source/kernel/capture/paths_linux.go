@@ -3,13 +3,10 @@ package capture
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/etw/etw/internal/source/kernel"
-	"github.com/etw/etw/internal/source/kernel/bpf"
+	"github.com/etw/etw/internal/source/kernel/excerpt"
 	"github.com/etw/etw/internal/source/kernel/tracefs"
 )
 
@@ -26,17 +23,17 @@ const (
 
 func (p *planner) planPaths() {
 	layout := p.layout(kernel.WalkCreate | kernel.WalkDelete | kernel.WalkRename)
-	if f, err := p.tracing.format("syscalls", "sys_enter_openat"); err == nil && pathField(f).Size != 0 {
-		long := &excerpt{room: unix.PathMax, write: readLongPath}
+	if f, err := p.tracing.format("syscalls", "sys_enter_openat"); err == nil && excerpt.PathField(f).Size != 0 {
+		var calls []*tracefs.Format
 		for _, kind := range callKinds {
 			if kind.path {
 				p.tracepoint(briefNames, "syscalls/sys_enter_"+kind.name, layout, func(f *tracefs.Format) handler {
-					long.points = append(long.points, f)
+					calls = append(calls, f)
 					return bindPath(f)
 				})
 			}
 		}
-		p.read(longNames, long, (*translator).tookLongPath)
+		p.read(longNames, excerpt.LongPaths(calls), (*translator).tookLongPath)
 	} else if _, err := p.tracing.pathProbe(); err == nil {
 		p.tracepoint(briefNames, pathSystem+"/"+pathEvent, layout, bindPath)
 	} else {
@@ -44,16 +41,9 @@ func (p *planner) planPaths() {
 	}
 }
 
-func pathField(f *tracefs.Format) tracefs.Field {
-	if at := slices.IndexFunc(f.Fields, func(field tracefs.Field) bool { return field.Array && field.Type == "char" }); at >= 0 {
-		return f.Fields[at]
-	}
-	return tracefs.Field{}
-}
-
 func bindPath(f *tracefs.Format) handler {
 	// A call's own tracepoint fires before or after the general one; the kprobe, within any call.
-	field, mayLead := pathField(f), f.System != pathSystem
+	field, mayLead := excerpt.PathField(f), f.System != pathSystem
 	return func(t *translator, th *thread) {
 		c := &th.call
 		if !th.traced || c.begun || c.kind == nil && !mayLead {
@@ -69,20 +59,9 @@ func bindPath(f *tracefs.Format) handler {
 	}
 }
 
-// tookLongPath gets what readLongPath puts out, just before the tracepoint's own record.
+// tookLongPath gets a sample of excerpt.LongPaths, just before the tracepoint's own record.
 func (t *translator) tookLongPath(th *thread) {
 	if path, _, _ := bytes.Cut(t.sample.Raw, []byte{0}); th.traced {
 		th.longPath = string(path)
 	}
-}
-
-func readLongPath(p *bpf.Program, f *tracefs.Format) {
-	const surelyWhole = 48
-	pointer := f.Field(strings.TrimSuffix(strings.TrimPrefix(pathField(f).Name, "__"), "_val"))
-	p.Copy(bpf.R1, bpf.R7)
-	p.Set(bpf.R2, unix.PathMax)
-	p.Read(bpf.R3, bpf.R6, pointer.Offset, pointer.Size)
-	p.Call(bpf.ReadUserString)
-	p.LeaveIf(bpf.R0, unix.BPF_JSLE, surelyWhole)
-	p.LeaveIf(bpf.R0, unix.BPF_JSGT, unix.PathMax)
 }

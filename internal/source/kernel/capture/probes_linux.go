@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/etw/etw/internal/source/kernel"
+	"github.com/etw/etw/internal/source/kernel/excerpt"
 	"github.com/etw/etw/internal/source/kernel/perf"
 	"github.com/etw/etw/internal/source/kernel/tracefs"
 )
@@ -20,8 +21,8 @@ type probe struct {
 	label  string // what is left out without it
 	handle handler
 
-	excerpt *excerpt // that gives its samples, or nil
-	ofTasks bool     // its records go to the rings of tasks
+	excerpt *excerpt.Excerpt // that gives its samples, or nil
+	ofTasks bool             // its records go to the rings of tasks
 
 	// Of a tracepoint.
 	flags, pid tracefs.Field // the common ones
@@ -123,6 +124,13 @@ func (p *planner) tracepoint(label, name string, layout perf.Layout, bind func(*
 	}
 	p.probes = append(p.probes, point)
 	return point, true
+}
+
+// read adds a probe whose samples are what an excerpt copies.
+func (p *planner) read(label string, x *excerpt.Excerpt, handle handler) *probe {
+	output := &probe{probeKey: probeKey{Attr: excerpt.Output, purpose: label, wide: true}, label: label, handle: handle, excerpt: x}
+	p.probes = append(p.probes, output)
+	return output
 }
 
 // planPoint adds a tracepoint that is recorded as it is.

@@ -2,8 +2,10 @@ package capture
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -80,6 +82,25 @@ func portrayWhole(pid int, f kernel.Flags) (p portrait, ok bool) {
 		p.table = readTable(pid, f)
 	}
 	return p, len(p.threads) > 0
+}
+
+// portrayCommand returns nil unless one was foretold.
+func portrayCommand(f kernel.Flags) *portrait {
+	c := foretold.Swap(nil)
+	if c == nil {
+		return nil
+	}
+	p := &portrait{table: readTable(os.Getpid(), f)}
+	p.CommandLine = joinArguments(strings.Join(c.Args, "\x00"))
+	p.executable, _ = filepath.EvalSymlinks(c.Path)
+	own := maps.Clone(p.table.entries)
+	maps.DeleteFunc(p.table.entries, func(fd int32, d descriptor) bool { return d.closeOnExec || int(fd) < len(c.Streams) })
+	for fd, stream := range c.Streams {
+		if d, ok := own[int32(stream.Fd())]; ok {
+			p.table.entries[int32(fd)] = descriptor{file: d.file}
+		}
+	}
+	return p
 }
 
 func readImages(pid int) (images []nt.Image) {

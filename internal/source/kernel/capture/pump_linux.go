@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/etw/etw/internal/session"
 	"github.com/etw/etw/internal/source/kernel/perf"
 )
 
@@ -212,33 +211,4 @@ func (p *pump) collect(now int64, streams []*stream) (fork, line int64, lost uin
 	p.execs.portray()
 	fork, line = p.execs.awaited(now)
 	return fork, line, p.lost
-}
-
-// A stream is a queue's records that the session has yet to take.
-type stream struct {
-	*translator
-	queue  *queue
-	chunks []*chunk
-	next   int // of the first chunk's places
-}
-
-// Drain implements session.Stream.
-func (s *stream) Drain(until int64, out *session.Output) int64 {
-	s.out, s.cpu = out, s.processor(s.queue.ring.CPU)
-	for ; len(s.chunks) > 0; s.chunks, s.next = s.chunks[1:], 0 {
-		c := s.chunks[0]
-		for ; s.next < len(c.places); s.next++ {
-			at := c.places[s.next]
-			switch stamp := at.stamp + s.shift; {
-			case stamp > s.limit:
-				return session.Exhausted // for this round: or a busy kernel would keep the session awake
-			case stamp > until:
-				return stamp
-			default:
-				s.translate(c.data[at.start:at.end], stamp)
-			}
-		}
-		s.pump.release(c)
-	}
-	return session.Exhausted
 }

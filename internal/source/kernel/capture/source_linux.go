@@ -126,7 +126,7 @@ func (s *Source) apply(wanted *plan, first bool) (retired []perf.Event, err erro
 	err = a.attach(first)
 	for _, added := range a.probes {
 		if err == nil && added.excerpt != nil {
-			if why := s.startReading(added); why != nil {
+			if why := a.startExcerpt(added); why != nil {
 				a.short = append(a.short, shortfall{added.label, why})
 			}
 		}
@@ -213,14 +213,6 @@ func (s *Source) Collect(now int64, out *session.Output, streams []session.Strea
 
 // Awaited implements session.Laggard: on a busy machine an exec outlasts the usual hold.
 func (s *Source) Awaited() int64 { return s.awaited }
-
-// before returns the session's last stamp short of one of the kernel's.
-func (t *translator) before(stamp int64) int64 {
-	if stamp == session.Exhausted {
-		return stamp
-	}
-	return stamp + t.shift - 1
-}
 
 // report takes a total. The kernel's notes of loss lag behind its counts.
 func (s *Source) report(out *session.Output, lost uint64) {

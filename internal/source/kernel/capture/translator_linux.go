@@ -79,6 +79,14 @@ func (t *translator) processor(cpu int) *processor {
 	return t.processors[cpu]
 }
 
+// before returns the session's last stamp short of one of the kernel's.
+func (t *translator) before(stamp int64) int64 {
+	if stamp == session.Exhausted {
+		return stamp
+	}
+	return stamp + t.shift - 1
+}
+
 func (t *translator) nextSerial() uint64 {
 	t.serial++
 	return t.serial

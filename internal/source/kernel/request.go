@@ -77,6 +77,7 @@ type Request struct {
 // The default is Windows', and the most is what the kernel's timer can do.
 const DefaultRate, maxRate = 1000, 100_000
 
+// ParseRequest understands a spec of the logger as Linux serves it.
 func ParseRequest(spec *etw.Spec) (r Request, err error) {
 	if r.Flags, err = parseFlags(spec); err != nil {
 		return r, err

@@ -1,10 +1,10 @@
-package capture
+package excerpt
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
+	"maps"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -13,38 +13,36 @@ import (
 	"github.com/etw/etw/internal/source/kernel/tracefs"
 )
 
-// An excerpt is what tracepoints lack, and BPF programs copy from a process's memory.
-type excerpt struct {
+// An Excerpt is one thing to copy, at each of some tracepoints.
+type Excerpt struct {
 	points []*tracefs.Format
 	room   int // that a program needs
 	// write adds the code that fills the room, at R7, and leaves its size in R0. The record is at R6.
 	write func(*bpf.Program, *tracefs.Format)
 }
 
-// read adds a probe whose samples are what the programs put out.
-func (p *planner) read(label string, r *excerpt, handle handler) *probe {
-	attr := perf.Attr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_BPF_OUTPUT, Period: 1, Layout: perf.Raw}
-	output := &probe{probeKey: probeKey{Attr: attr, purpose: label, wide: true}, label: label, handle: handle, excerpt: r}
-	p.probes = append(p.probes, output)
-	return output
+// Output is the kind of event whose samples are what is copied.
+var Output = perf.Attr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_BPF_OUTPUT, Period: 1, Layout: perf.Raw}
+
+// A Scope is some processes, and all that they go on to start.
+type Scope struct {
+	Members func() []int    // by their ids in the first namespace
+	Fork    *tracefs.Format // of sched_process_fork
 }
 
 // A reader is an excerpt's programs and their maps. A program on a tracepoint runs in every
 // process, so these keep a map of the scope's, and leave the others' memory alone.
 type reader struct {
-	*excerpt
+	*Excerpt
 	held             []perf.Event // descriptors of any kind
 	outputs, scratch bpf.Map
 	scope            *bpf.Map // nil for the whole machine
 }
 
-// startReading follows the opening of the probe.
-func (s *Source) startReading(p *probe) (err error) {
-	r, rings, outputs := &reader{excerpt: p.excerpt}, s.pump.ringsFor(p), s.opened[p.probeKey]
-	if len(outputs) != len(rings) {
-		return nil // it has been said why
-	}
-	defer func() { s.companions[p.probeKey] = r.held }()
+// Start takes an open Output for each processor, by its number, and a nil scope for the whole
+// machine. The copying lasts until what it returns is closed, which is due after an error too.
+func (x *Excerpt) Start(outputs map[int]perf.Event, scope *Scope) (held []perf.Event, err error) {
+	r := &reader{Excerpt: x}
 	newMap := func(kind uint32, valueSize, entries int) bpf.Map {
 		m, failure := bpf.NewMap(kind, valueSize, entries)
 		if err = cmp.Or(err, failure); failure == nil {
@@ -52,15 +50,15 @@ func (s *Source) startReading(p *probe) (err error) {
 		}
 		return m
 	}
-	r.outputs = newMap(unix.BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, rings[len(rings)-1].CPU+1)
+	r.outputs = newMap(unix.BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, slices.Max(slices.Collect(maps.Keys(outputs)))+1)
 	r.scratch = newMap(unix.BPF_MAP_TYPE_PERCPU_ARRAY, r.room, 1)
-	for i, ring := range rings {
-		err = cmp.Or(err, r.outputs.Set(uint32(ring.CPU), uint32(outputs[i])))
+	for cpu, output := range outputs {
+		err = cmp.Or(err, r.outputs.Set(uint32(cpu), uint32(output)))
 	}
-	if !s.reach.everyone() {
+	if scope != nil {
 		const mostTasks = 1 << 15
 		if r.scope = new(newMap(unix.BPF_MAP_TYPE_LRU_HASH, 4, mostTasks)); err == nil {
-			err = r.follow(s)
+			err = r.follow(scope)
 		}
 	}
 	for _, f := range r.points {
@@ -68,7 +66,7 @@ func (s *Source) startReading(p *probe) (err error) {
 			err = r.attach(f, r.program(f))
 		}
 	}
-	return err
+	return r.held, err
 }
 
 func (r *reader) attach(f *tracefs.Format, p *bpf.Program) error {
@@ -85,16 +83,9 @@ func (r *reader) attach(f *tracefs.Format, p *bpf.Program) error {
 }
 
 // follow puts the scope's processes in the map, and has each fork add to it.
-func (r *reader) follow(s *Source) error {
-	if !inFirstNamespace() {
-		return errors.New("this process is in a namespace of process ids")
-	}
-	f, err := s.tracing.format("sched", "sched_process_fork")
-	if err != nil {
-		return err
-	}
+func (r *reader) follow(s *Scope) error {
 	var p bpf.Program
-	child := f.Field("child_pid")
+	child := s.Fork.Field("child_pid")
 	p.Read(bpf.R6, bpf.R1, child.Offset, child.Size)
 	p.Key(*r.scope, bpf.R6)
 	p.Call(bpf.Delete) // the id may have been another's
@@ -103,14 +94,10 @@ func (r *reader) follow(s *Source) error {
 	p.Copy(bpf.R3, bpf.R2)
 	p.Set(bpf.R4, unix.BPF_ANY)
 	p.Call(bpf.Update)
-	if err := r.attach(f, &p); err != nil {
+	if err := r.attach(s.Fork, &p); err != nil {
 		return err
 	}
-	pids := s.reach.members()
-	if s.reach.starter != 0 {
-		pids = append(pids, os.Getpid())
-	}
-	for _, pid := range pids {
+	for _, pid := range s.Members() {
 		if err := r.scope.Set(uint32(pid), 0); err != nil {
 			return fmt.Errorf("process %d: %w", pid, err)
 		}
