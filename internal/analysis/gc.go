@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/etw/etw/internal/analysis/facts"
@@ -62,7 +63,7 @@ func (g *gcTally) report(origin int64) *GCReport {
 			p.Process, p.Pauses = processOf(g.source, c.PID), g.pauses.of(c.PID).durations()
 		}
 		p.Collections, p.PeakHeap = p.Collections+1, max(p.PeakHeap, c.HeapAfter)
-		if p.ByGeneration[min(max(c.Generation, 0), 2)]++; hasPrefix(c.Reason, []string{"Induced"}) {
+		if p.ByGeneration[min(max(c.Generation, 0), 2)]++; strings.HasPrefix(c.Reason, "Induced") {
 			p.Induced++
 		}
 		r.Collections = append(r.Collections, &Collection{p.Process, c.Number, time.Duration(c.Start - origin), c.Generation, c.Reason, c.Background,

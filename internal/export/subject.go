@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/etw/etw/internal/analysis"
 	"github.com/etw/etw/internal/analysis/facts"
 	"github.com/etw/etw/internal/event"
 )
@@ -26,10 +27,7 @@ type Reader interface {
 type threadID struct{ pid, tid int }
 
 func (s *Subject) processLabel(pid int) string {
-	if pid == event.Unknown {
-		return "(unknown process)"
-	}
-	return fmt.Sprintf("%s (%d)", cmp.Or(s.Facts.Processes.Name(pid), "process"), pid)
+	return analysis.Process{PID: pid, Name: s.Facts.Processes.Name(pid)}.Label()
 }
 
 func (s *Subject) threadLabel(id threadID) string {
