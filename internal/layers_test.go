@@ -13,7 +13,7 @@ import (
 
 // Each name stands for a package of this folder and those below it.
 const (
-	recording = "host session sink source/program source/dotnet source/kernel/capture source/kernel/tracefs symbolize ring private"
+	recording = "attach host session sink source/program source/dotnet source/kernel/capture source/kernel/tracefs symbolize ring private"
 	reading   = "event trace stacks symbols where merge"
 	answering = "analysis export query viewer"
 	container = "format/etl format/nettrace format/xpress"

@@ -186,4 +186,7 @@ func TestNettraceRefusesWhatItCannotHold(t *testing.T) {
 	w.fails(1, "not .NET", "record", "-o", "t.nettrace", "--pid", p.id())
 	w.fails(125, "nothing was recorded", "record", "-o", "t.nettrace", "--", "actor", "note a")
 	w.expect(len(w.glob("t.*")) == 0, "a file is left")
+	w.put("t.nettrace", "old")
+	w.fails(125, "nothing was recorded", "record", "-o", "t.nettrace", "--force", "--", "actor", "note a")
+	w.expect(w.content("t.nettrace") == "old", "the old file is lost")
 }

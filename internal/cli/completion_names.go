@@ -10,7 +10,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
-	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/inventory"
 )
 
 // offer returns the words that begin as typed does, in any case, each after before.
@@ -42,9 +42,9 @@ func completeSessions(_ *cobra.Command, _ []string, typed string) ([]string, cob
 	return offer("", typed, names), cobra.ShellCompDirectiveNoFileComp
 }
 
-func knownProviders(pattern string, inFull bool) []*providerInfo {
-	registrations, _, _ := control.Registrations() // a prompt is no place for errors
-	return listProviders(pattern, registrations, inFull)
+func knownProviders(pattern string, inFull bool) []*inventory.Provider {
+	all, _, _ := inventory.List(pattern, inFull) // a prompt is no place for errors
+	return all
 }
 
 func completeProviders(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -64,7 +64,7 @@ func completeSpec(cmd *cobra.Command, args []string, typed string) (offered []st
 	case 1:
 		offered, _ = completeProviders(cmd, args, typed)
 	case 2:
-		keywords := map[string]string{}
+		keywords := map[string]inventory.Mask{}
 		for _, p := range knownProviders(parts[0], true) {
 			maps.Copy(keywords, p.Keywords)
 		}

@@ -1,6 +1,11 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+)
 
 func dotnetCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -16,4 +21,16 @@ runtime's providers, and any EventSource, like other providers.`,
 	}
 	cmd.AddCommand(dotnetPSCommand(), keeperCommand(), dotnetCountersCommand(), dotnetGCDumpCommand())
 	return cmd
+}
+
+// takePID lets a number stand for --pid as the first argument, unless a file has that name.
+func takePID(pid *int, args []string) (rest []string) {
+	if *pid == 0 && len(args) > 0 {
+		if n, err := strconv.Atoi(args[0]); err == nil && n > 0 {
+			if _, err := os.Stat(args[0]); err != nil {
+				*pid, args = n, args[1:]
+			}
+		}
+	}
+	return args
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/internal/analysis/counters"
+	"github.com/etw/etw/internal/attach"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/cli/outfile"
@@ -117,19 +117,8 @@ func (f *countersFlags) open(reader *counters.Reader, paths []string) (inputs []
 	if len(reader.Choices) == 0 {
 		reader.Choices = []counters.Choice{{Provider: "System.Runtime"}}
 	}
-	var ends []func(time.Duration)
-	stop = func() {
-		for _, end := range slices.Backward(ends) {
-			end(2 * time.Second)
-		}
-	}
-	for _, providers := range reader.Sessions(f.interval, f.maxSeries, f.maxHistograms) {
-		r, end, err := listen(runtime, diagipc.Tracing{Providers: providers, BufferMB: 32, NoStacks: true})
-		if err != nil {
-			stop()
-			return nil, nil, err
-		}
-		inputs, ends = append(inputs, r), append(ends, end)
+	if inputs, stop, err = attach.Listen(runtime, reader.Sessions(f.interval, f.maxSeries, f.maxHistograms)); err != nil {
+		return nil, nil, err
 	}
 	if f.duration > 0 {
 		time.AfterFunc(f.duration, stop)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -13,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etw/etw"
 	"github.com/etw/etw/internal/analysis/heap"
+	"github.com/etw/etw/internal/attach"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/cli/outfile"
@@ -51,7 +50,7 @@ func dotnetGCDumpCommand() *cobra.Command {
 		Long: `Say what keeps a .NET process's memory, and save its heap's graph.
 
 The process pauses for a full collection and a walk of its heap. FILE is a trace
-that holds such a walk. If the dump is partial, the exit status is 3.`,
+that holds such a walk. If the dump is partial or FILE is damaged, the exit status is 3.`,
 		Example: "  etw dotnet gcdump --pid 1234 -o app.gcdump\n  etw dotnet gcdump --pid 1234 --type 'Shop.*'",
 		Args:    needs(0, 1, ""),
 		RunE:    func(_ *cobra.Command, args []string) error { return f.run(takePID(&f.pid, args)) },
@@ -81,80 +80,64 @@ func (f *gcdumpFlags) run(paths []string) (err error) {
 			return err
 		}
 	}
-	var walk heap.Walk
-	var origin heap.Origin
-	var graph *heap.Graph
+	var d heapDump
 	if f.pid != 0 {
-		graph, err = f.walkProcess(&walk, &origin)
-	} else if r, openErr := trace.Open(trace.Options{}, fileSources(paths)...); openErr != nil {
-		return openErr
-	} else if graph, err = readWalk(r, &walk); errors.Is(err, heap.ErrNoWalk) {
-		err = fmt.Errorf("%s has no heap walk; record one with -p %s:%x", paths[0], heap.Provider, uint64(heap.WalkKeywords|heap.CollectKeywords))
+		err = f.walkProcess(&d)
+	} else {
+		err = d.readFile(paths[0])
 	}
 	if err != nil {
+		_ = reportDamage(d.damage)
 		return err
 	}
-	origin.PID, origin.PointerSize, origin.Time = cmp.Or(f.pid, walk.PID), walk.PointerSize, time.Unix(0, walk.Time)
 	var saveErr error
 	if f.output != "" {
-		saveErr = saveFile(f.output, f.force, func(file *os.File) error { return graph.WriteGCDump(file, origin) })
+		saveErr = saveFile(f.output, f.force, func(file *os.File) error { return d.graph.WriteGCDump(file, d.origin) })
 	}
-	return cmp.Or(saveErr, f.report(graph, origin))
+	err = cmp.Or(saveErr, f.report(d.graph, d.origin))
+	if damaged := reportDamage(d.damage); f.pid == 0 { // a process may end once it has sent a whole walk
+		return cmp.Or(err, damaged)
+	}
+	return err
 }
 
-func readWalk(r *trace.Reader, walk *heap.Walk) (*heap.Graph, error) {
-	defer r.Close()
-	damage, _ := readAll(r, true, func(e *event.Event) error { walk.Add(e); return nil })
-	for _, err := range damage {
-		warn("%v", err)
-	}
-	return walk.Graph(r.Lost())
+type heapDump struct {
+	graph  *heap.Graph
+	origin heap.Origin
+	damage []error
 }
 
-// walkProcess listens in one session and has another cause the walk. A session sends
-// nothing until it has been enabled, so in one alone the process would hold the whole walk.
-func (f *gcdumpFlags) walkProcess(walk *heap.Walk, origin *heap.Origin) (*heap.Graph, error) {
-	runtime, err := diagipc.Open(f.pid)
-	if err != nil {
-		return nil, err
-	}
-	origin.Machine, _ = os.Hostname()
-	origin.Process = runtime.Observe().Assembly
-	const loadedModules = 0x108
-	r, stop, err := listen(runtime, diagipc.Tracing{
-		Providers: []diagipc.Provider{{Name: heap.Provider, Keywords: heap.WalkKeywords, Level: etw.LevelVerbose}},
-		BufferMB:  int(min(max(f.bufferSize>>20, 1), 4095)), Rundown: loadedModules, NoStacks: true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), f.timeout)
-	defer cancel()
-	defer interrupt.On(func() { cancel(); _ = r.Close() })()
-	failure := make(chan error, 1)
-	go func() {
-		err := causeWalk(ctx, runtime)
-		if failure <- err; err != nil {
-			stop(time.Second)
-		}
-		stop(f.timeout)
-	}()
-	graph, err := readWalk(r, walk)
-	if cancel(); err != nil {
-		return nil, cmp.Or(<-failure, fmt.Errorf(".NET process %d did not walk its heap", f.pid))
-	}
-	return graph, nil
+func (d *heapDump) read(r *trace.Reader) (err error) {
+	var walk heap.Walk
+	d.damage, _ = readAll(r, true, func(e *event.Event) error { walk.Add(e); return nil })
+	d.origin.PID, d.origin.PointerSize, d.origin.Time = cmp.Or(d.origin.PID, walk.PID), walk.PointerSize, time.Unix(0, walk.Time)
+	d.graph, err = walk.Graph(r.Lost())
+	return err
 }
 
-// causeWalk returns once the walk is over.
-func causeWalk(ctx context.Context, runtime *diagipc.Runtime) error {
-	stream, err := runtime.Collect(ctx, diagipc.Tracing{Providers: []diagipc.Provider{{Name: heap.Provider, Keywords: heap.CollectKeywords, Level: etw.LevelVerbose}}, BufferMB: 1, NoStacks: true})
+func (d *heapDump) readFile(path string) error {
+	r, err := trace.Open(trace.Options{}, fileSources([]string{path})...)
 	if err != nil {
 		return err
 	}
-	defer stream.Close()
-	go func() { _, _ = io.Copy(io.Discard, stream) }()
-	return stream.Stop(ctx)
+	defer r.Close()
+	if err = d.read(r); errors.Is(err, heap.ErrNoWalk) {
+		return fmt.Errorf("%s has no heap walk; record one with -p %s:%x", path, heap.Provider, uint64(heap.WalkKeywords|heap.CollectKeywords))
+	}
+	return err
+}
+
+func (f *gcdumpFlags) walkProcess(d *heapDump) error {
+	runtime, err := diagipc.Open(f.pid)
+	if err != nil {
+		return err
+	}
+	d.origin.Machine, _ = os.Hostname()
+	d.origin.PID, d.origin.Process = f.pid, runtime.Observe().Assembly
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer interrupt.On(cancel)()
+	return attach.WalkHeap(ctx, runtime, f.bufferSize, f.timeout, d.read)
 }
 
 func (f *gcdumpFlags) report(graph *heap.Graph, origin heap.Origin) (err error) {

@@ -36,23 +36,24 @@ func awaitRuntimes(child *exec.Cmd, c *controller.Config) (done func()) {
 	return gate.Close
 }
 
-func (n *nettraceRecorder) recordChild(child *exec.Cmd) error {
-	gate, err := host.OpenOwnGate(func(r *diagipc.Runtime) {
-		defer dotnet.Release(r)
-		if err := n.offer(r); err != nil {
-			warn("%v", err)
-		}
-	})
+func (n *nettraceJob) recordChild(child *exec.Cmd) error {
+	over, err := n.begin()
 	if err != nil {
 		return err
 	}
-	defer gate.Close()
-	if err = n.create(); err != nil {
-		return err
+	gate, err := host.OpenOwnGate(func(r *diagipc.Runtime) {
+		defer dotnet.Release(r)
+		if _, err := n.recorder.Offer(r); err != nil {
+			warn("%v", err)
+		}
+	})
+	if err == nil {
+		defer gate.Close()
+		child.Env = append(child.Env, gate.Environ())
+		err = cannotRun(child.Start())
 	}
-	child.Env = append(child.Env, gate.Environ())
-	if err = cannotRun(child.Start()); err != nil {
+	if err != nil {
 		return cmp.Or(err, n.end())
 	}
-	return n.followChild(child, n.over, sync.OnceValue(n.end))
+	return n.followChild(child, over, sync.OnceValue(n.end))
 }

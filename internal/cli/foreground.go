@@ -20,6 +20,7 @@ import (
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
+	"github.com/etw/etw/internal/inventory"
 	"github.com/etw/etw/internal/rendezvous"
 	"github.com/etw/etw/internal/source/kernel/capture"
 	"github.com/etw/etw/internal/trace"
@@ -122,7 +123,7 @@ func (f *foreground) prepare(command []string) (*exec.Cmd, error) {
 }
 
 func (f *foreground) checkNames() {
-	f.warner.show(unknownNames(f.config.Providers, f.config.StopOn, f.config.FlushOn)...)
+	f.warner.show(inventory.UnknownNames(f.config.Providers, f.config.StopOn, f.config.FlushOn)...)
 }
 
 func cannotRun(err error) error {
@@ -163,13 +164,18 @@ func unlessClosedPipe(err error) error {
 
 // over is closed when the time is up, or the session has stopped for another reason.
 func (f *foreground) over() <-chan struct{} {
+	return f.overAfter(func() { _, _ = f.session.Wait() })
+}
+
+// overAfter is closed when the time is up, or wait has returned.
+func (f *foreground) overAfter(wait func()) <-chan struct{} {
 	over := make(chan struct{})
 	done := sync.OnceFunc(func() { close(over) })
 	if f.duration > 0 {
 		time.AfterFunc(f.duration, done)
 	}
 	go func() {
-		_, _ = f.session.Wait()
+		wait()
 		done()
 	}()
 	return over

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/etw/etw/controller"
@@ -84,4 +85,18 @@ func (shown warner) showFinal(s controller.Stats) {
 		}
 		warn("%s lost: %s", plural.Of(s.LostByCause[cause], "event"), strings.TrimSuffix(cause+"; "+remedy, "; "))
 	}
+}
+
+// unmetNames is for the end of a session, whose programs may have come and gone.
+func unmetNames(s controller.Stats) (warnings []string) {
+	if s.EventsWritten > 0 || len(s.Unmatched) > 0 || ofWindows(s) {
+		return nil
+	}
+	for _, spec := range s.Providers {
+		if len(spec.Events)+len(spec.Channels) > 0 {
+			names := strings.Join(slices.Concat(spec.Events, spec.Channels), " or ")
+			warnings = append(warnings, fmt.Sprintf("no event of %s matched %s; etw watch -p %[1]s shows what it writes", strconv.Quote(spec.Provider), names))
+		}
+	}
+	return warnings
 }

@@ -22,6 +22,6 @@ func isRunning(pid int) bool {
 // Ctrl-C goes to all that share the console.
 func reachedWholeGroup(os.Signal) bool { return true }
 
-func (*nettraceRecorder) recordChild(*exec.Cmd) error {
+func (*nettraceJob) recordChild(*exec.Cmd) error {
 	return exit.Usagef("on Windows a .nettrace file is of a process that already runs (--pid N); an .etl file can take a command")
 }

@@ -2,17 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/etw/etw"
-	"github.com/etw/etw/internal/control"
+	"github.com/etw/etw/internal/inventory"
 )
 
 func providersCommand() *cobra.Command {
@@ -23,18 +20,15 @@ func providersCommand() *cobra.Command {
 		Example: "  etw providers\n  etw providers 'Acme-*'\n  etw providers Microsoft-Windows-DotNETRuntime",
 		Args:    needs(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
-			registrations, silent, err := control.Registrations()
-			if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-				return err
-			}
-			for _, pid := range silent {
-				warn("process %d did not answer", pid)
-			}
 			var pattern string
 			if len(args) == 1 {
 				pattern = args[0]
 			}
-			list := listProviders(pattern, registrations, asJSON || len(args) == 1)
+			list, warnings, err := inventory.List(pattern, asJSON || len(args) == 1)
+			if err != nil {
+				return err
+			}
+			warner{}.show(warnings...)
 			if len(list) == 0 && len(args) == 1 {
 				return fmt.Errorf("no running program has a provider that matches %q, and none is installed; etw providers lists them", args[0])
 			}
@@ -48,46 +42,7 @@ func providersCommand() *cobra.Command {
 	return cmd
 }
 
-type providerInfo struct {
-	Name      string            `json:"name"`
-	GUID      etw.GUID          `json:"guid"`
-	Installed bool              `json:"installed"`
-	Manifest  string            `json:"manifest,omitempty"` // the installed file
-	Processes []processInfo     `json:"processes"`
-	Sessions  []string          `json:"sessions"`
-	Keywords  map[string]string `json:"keywords"`
-	Levels    map[string]uint8  `json:"levels"`
-	Channels  map[string]uint8  `json:"channels"`
-	Events    []eventInfo       `json:"events"`
-}
-
-type processInfo struct {
-	PID        int    `json:"pid"`
-	Executable string `json:"executable"`
-}
-
-func (p processInfo) String() string {
-	return fmt.Sprintf("%d (%s)", p.PID, filepath.Base(p.Executable))
-}
-
-type eventInfo struct {
-	Name     string    `json:"name"`
-	Level    etw.Level `json:"level"`
-	Keywords string    `json:"keywords"`
-	*eventSchema
-}
-
-// An eventSchema is what only a manifest tells of an event.
-type eventSchema struct {
-	ID      uint16   `json:"id"`
-	Version uint8    `json:"version"`
-	Symbol  string   `json:"symbol,omitempty"`
-	Channel string   `json:"channel,omitempty"`
-	Message string   `json:"message,omitempty"`
-	Fields  []string `json:"fields"`
-}
-
-func printProviders(all []*providerInfo, inFull bool) error {
+func printProviders(all []*inventory.Provider, inFull bool) error {
 	if len(all) == 0 {
 		say("no running program has registered a provider, and none is installed")
 		return nil
@@ -111,12 +66,12 @@ func printProviders(all []*providerInfo, inFull bool) error {
 		}
 		t.row("Processes", processes)
 		t.row("Sessions", sessions)
-		p.printDetails(t)
+		printProviderDetails(t, p)
 	}
 	return t.Flush()
 }
 
-func (p *providerInfo) printDetails(t table) {
+func printProviderDetails(t table, p *inventory.Provider) {
 	for _, name := range slices.Sorted(maps.Keys(p.Keywords)) {
 		t.row("Keyword", name, p.Keywords[name])
 	}
@@ -130,7 +85,7 @@ func (p *providerInfo) printDetails(t table) {
 	numbers("Level", p.Levels)
 	numbers("Channel", p.Channels)
 	for _, e := range p.Events {
-		if e.eventSchema == nil {
+		if e.EventSchema == nil {
 			t.row("Event", e.Name, e.Keywords, e.Level)
 			continue
 		}

@@ -5,41 +5,26 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/etw/etw"
+	"github.com/etw/etw/internal/attach"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/diagipc"
-	"github.com/etw/etw/internal/host"
 	"github.com/etw/etw/internal/plural"
 	"github.com/etw/etw/internal/source/dotnet"
-	"github.com/etw/etw/internal/tracefile"
 )
 
-// A nettraceRecorder saves the stream of the first runtime that it is offered and has
-// something to ask of. It is no session: what the runtime sends is what the file holds.
-type nettraceRecorder struct {
+// A nettraceJob is record, when its file is one .NET process's own stream and there is no session.
+type nettraceJob struct {
 	*foreground
-	planner *dotnet.Planner
-	report  func([]etw.Spec) (warnings, unmatched []string)
-	file    *os.File
-	over    chan struct{}
-	finish  func() // closes over
-
-	mu        sync.Mutex
-	recording *dotnet.Recording
-	pid       int
-	closed    bool
+	recorder *attach.Recorder
 }
 
 func (f *foreground) recordNettrace(cmd *cobra.Command, command []string) error {
@@ -53,11 +38,9 @@ func (f *foreground) recordNettrace(cmd *cobra.Command, command []string) error 
 	if err != nil {
 		return err
 	}
-	n := &nettraceRecorder{foreground: f, over: make(chan struct{})}
-	n.planner, n.report = host.NewPlanner()
-	n.finish = sync.OnceFunc(func() { close(n.over) })
 	f.signals = make(chan os.Signal, 4)
 	interrupt.Notify(f.signals)
+	n := &nettraceJob{foreground: f}
 	if child != nil {
 		return n.recordChild(child)
 	}
@@ -89,91 +72,55 @@ func (f *foreground) checkNettrace(cmd *cobra.Command, command []string) (err er
 	return err
 }
 
-func (n *nettraceRecorder) create() (err error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.file, err = tracefile.Create(n.config.File, n.config.Force); errors.Is(err, fs.ErrExist) {
-		return outfile.ErrorExists(n.config.File)
+// begin returns a channel that is closed when the time is up, or the stream has ended.
+func (n *nettraceJob) begin() (over <-chan struct{}, err error) {
+	c := &n.config
+	n.recorder, err = attach.NewRecorder(attach.RecorderOptions{Specs: c.Providers, Path: c.File, Replace: c.Force, Adjust: func(t *diagipc.Tracing) {
+		if t.Rundown = cmp.Or(t.Rundown, diagipc.FullRundown); c.RingSize > 0 {
+			t.BufferMB = dotnet.BufferMB(c.RingSize)
+		}
+	}})
+	if errors.Is(err, fs.ErrExist) {
+		return nil, outfile.ErrorExists(c.File)
+	} else if err != nil {
+		return nil, err
 	}
-	if n.duration > 0 {
-		time.AfterFunc(n.duration, n.finish)
-	}
-	return err
+	return n.overAfter(func() { <-n.recorder.Ended() }), nil
 }
 
-func (n *nettraceRecorder) recordProcess(pid int) error {
+func (n *nettraceJob) recordProcess(pid int) error {
 	r, err := diagipc.Open(pid)
-	if err == nil {
-		err = n.create()
-	}
 	if err != nil {
 		return err
 	}
-	if err = n.offer(r); err == nil && n.recording != nil {
+	over, err := n.begin()
+	if err != nil {
+		return err
+	}
+	enabled, err := n.recorder.Offer(r)
+	if len(enabled) > 0 {
 		say("recording .NET process %d to %s; Ctrl-C stops it", pid, n.config.File)
 		select {
 		case <-n.signals:
-		case <-n.over:
+		case <-over:
 		}
 	}
 	return cmp.Or(err, n.end())
 }
 
-func (n *nettraceRecorder) offer(r *diagipc.Runtime) (err error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	tracing := n.planner.Tracing(r.Process, n.config.Providers)
-	switch {
-	case n.closed || len(tracing.Providers) == 0:
-		return nil
-	case n.recording != nil:
-		return fmt.Errorf(".NET process %d is left out, as the file has process %d; the option exe=NAME picks one, and an .etl file takes all", r.PID, n.pid)
-	}
-	if n.config.RingSize > 0 {
-		tracing.BufferMB = dotnet.BufferMB(n.config.RingSize)
-	}
-	tracing.Rundown = cmp.Or(tracing.Rundown, diagipc.FullRundown)
-	recording, err := dotnet.Record(r, tracing, n.file)
-	if err == nil {
-		n.recording, n.pid = recording, r.PID
-		go func() {
-			<-recording.Ended
-			n.finish()
-		}()
-	}
-	return err
-}
-
-func (n *nettraceRecorder) end() error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.closed = true
-	r := n.recording
-	if r == nil {
-		if info, err := n.file.Stat(); err == nil && info.Mode().IsRegular() {
-			_ = os.Remove(n.config.File)
-		}
-		warnings, _ := n.report(nil)
-		n.warner.show(warnings...)
-		return errors.New("nothing was recorded: no process of .NET 5 or later had those providers")
-	}
-	r.Stop()
-	for name := range r.Providers {
-		n.planner.Met(n.pid, name)
-	}
-	warnings, unmatched := n.report(n.config.Providers)
-	n.warner.show(slices.Concat(warnings, unmatched)...)
-	if err := cmp.Or(r.Err, n.file.Close()); err != nil {
+func (n *nettraceJob) end() error {
+	o, err := n.recorder.Finish()
+	if n.warner.show(o.Warnings...); err != nil {
 		return err
 	}
-	if r.Cut {
-		warn(".NET process %d ended abruptly or did not answer, so the file is cut short and has no method names; an .etl file would keep them", n.pid)
+	if o.Cut {
+		warn(".NET process %d ended abruptly or did not answer, so the file is cut short and has no method names; an .etl file would keep them", o.PID)
 	}
-	if r.Lost > 0 {
-		warn("%s lost: %s", plural.Of(r.Lost, "event"), remedies["runtime_full"])
-		say("%s: %s", n.config.File, accounts(r.Events, r.Lost, nil))
+	if o.Lost > 0 {
+		warn("%s lost: %s", plural.Of(o.Lost, "event"), remedies["runtime_full"])
+		say("%s: %s", n.config.File, accounts(o.Events, o.Lost, nil))
 	} else {
-		say("%s: %s, none lost", n.config.File, plural.Of(r.Events, "event"))
+		say("%s: %s, none lost", n.config.File, plural.Of(o.Events, "event"))
 	}
 	return nil
 }

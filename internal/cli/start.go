@@ -10,6 +10,7 @@ import (
 
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/inventory"
 )
 
 func startCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func startCommand() *cobra.Command {
 				say("session %s started, and has stopped itself already", s.Name())
 				return nil
 			}
-			warner{}.show(slices.Concat(stats.Warnings, stats.Unmatched, unknownNames(config.Providers, config.StopOn, config.FlushOn))...)
+			warner{}.show(slices.Concat(stats.Warnings, stats.Unmatched, inventory.UnknownNames(config.Providers, config.StopOn, config.FlushOn))...)
 			if len(stats.Providers)+len(config.StopOn)+len(config.FlushOn) == 0 {
 				warn("no provider is enabled; add one with: etw update %s -p SPEC", s.Name())
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/inventory"
 	"github.com/etw/etw/internal/source/kernel"
 )
 
@@ -49,7 +50,7 @@ func updateCommand() *cobra.Command {
 	var block bool
 	var logger controller.Config
 	cmd := sessionCommand("update", "Change a running session", warning(func(s *controller.Session) error {
-		warner{}.show(unknownNames(update.Enable)...)
+		warner{}.show(inventory.UnknownNames(update.Enable)...)
 		return s.Update(update)
 	}))
 	cmd.Long = "Change a running session. A spec replaces those for the same provider.\n" + specHelp

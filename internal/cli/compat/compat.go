@@ -4,7 +4,6 @@ package compat
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -105,15 +104,6 @@ func (t *Tool) Main(args []string, runner Runner, dump Dumper) int {
 
 // etw runs one of etw's own commands.
 func (c *call) etw(args ...string) error { return c.runner(os.Stdout, args...) }
-
-// etwJSON runs a listing, and decodes it.
-func (c *call) etwJSON(into any, command string, args ...string) error {
-	var output strings.Builder
-	if err := c.runner(&output, append([]string{command, "--json"}, args...)...); err != nil {
-		return err
-	}
-	return json.Unmarshal([]byte(output.String()), into)
-}
 
 // say writes to standard error. What it shows may come from a trace.
 func (c *call) say(format string, args ...any) {

@@ -4,22 +4,18 @@ package compat
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/etw/etw/internal/attach"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/diagipc"
-	"github.com/etw/etw/internal/host"
-	"github.com/etw/etw/internal/source/dotnet"
-	"github.com/etw/etw/internal/tracefile"
 )
 
 // record returns the status of a command that ended by itself.
@@ -51,38 +47,37 @@ func (c *collection) record() (status int, err error) {
 
 // save copies the runtime's stream to the file, and reports whether it was we who ended it.
 func (c *collection) save(target *dotnetTarget, signals <-chan os.Signal) (stopped bool, err error) {
-	r := target.runtime
-	planner, findings := host.NewPlanner()
-	tracing := planner.Tracing(r.Process, c.providers.specs)
-	if tracing.BufferMB, tracing.Rundown = c.bufferMB, tracing.Rundown|c.rundown; len(tracing.Providers) == 0 {
-		return false, exit.Usagef("the process has none of those providers; give an EventSource by its name")
-	}
-	executable := r.Executable()
+	r, executable := target.runtime, target.runtime.Executable()
 	c.nameOutput(executable)
-	file, err := tracefile.Create(c.output, true)
+	over := make(chan struct{})
+	stop := sync.OnceFunc(func() { close(over) })
+	watcher, endWatch := c.watch(stop)
+	defer endWatch()
+	recorder, err := attach.NewRecorder(attach.RecorderOptions{
+		Specs: c.providers.specs, Path: c.output, Replace: true, Copy: watcher,
+		Adjust: func(t *diagipc.Tracing) { t.BufferMB, t.Rundown = c.bufferMB, t.Rundown|c.rundown },
+	})
 	if err != nil {
 		return false, dotnetFailure{err, dotnetTracingFailed}
 	}
-	defer file.Close()
-
-	over := make(chan struct{})
-	stop := sync.OnceFunc(func() { close(over) })
-	to, endWatch := c.watch(file, stop)
-	defer endWatch()
-	recording, err := dotnet.Record(r, tracing, to)
-	if err != nil {
-		return false, dotnetFailure{err, dotnetNoSession}
+	enabled, err := recorder.Offer(r)
+	if len(enabled) == 0 {
+		_, _ = recorder.Finish() // which can only say that nothing was recorded
+		if err != nil {
+			return false, dotnetFailure{err, dotnetNoSession}
+		}
+		return false, exit.Usagef("the process has none of those providers; give an EventSource by its name")
 	}
 	if c.resume {
 		if err := r.Resume(context.Background()); err != nil && !errors.Is(err, diagipc.ErrUnknownCommand) && r.Alive() {
 			c.say("warning: %v", err)
 		}
 	}
-	c.announce(executable, tracing.Providers)
+	c.announce(executable, enabled)
 	c.stopWhenAsked(stop)
 	for waiting := true; waiting; {
 		select {
-		case <-recording.Ended:
+		case <-recorder.Ended():
 			waiting = false
 		case <-over:
 			waiting, stopped = false, true
@@ -92,32 +87,28 @@ func (c *collection) save(target *dotnetTarget, signals <-chan os.Signal) (stopp
 			}
 		}
 	}
-	recording.Stop()
-
-	for name := range recording.Providers {
-		planner.Met(r.PID, name)
-	}
-	warnings, unmatched := findings(c.providers.specs)
-	for _, warning := range slices.Concat(warnings, unmatched) {
-		c.say("warning: %s", warning)
-	}
-	if err := cmp.Or(recording.Err, file.Close()); err != nil {
-		return false, dotnetFailure{err, dotnetTracingFailed}
-	}
-	if recording.Cut {
-		c.say("warning: the process ended abruptly or did not answer, so the trace is cut short and has no method names")
-	}
-	if recording.Lost > 0 {
-		c.say("warning: %d of %d events were lost; a larger --buffersize would keep them", recording.Lost, recording.Events+recording.Lost)
-	}
-	c.tell("Trace completed.\n")
-	return stopped, nil
+	return stopped, c.finish(recorder)
 }
 
-// watch returns a writer to the file that calls stop when the stopping event has gone through it.
-func (c *collection) watch(file io.Writer, stop func()) (_ io.Writer, end func()) {
+func (c *collection) finish(recorder *attach.Recorder) error {
+	outcome, err := recorder.Finish()
+	if c.warnOfEach(outcome.Warnings); err != nil {
+		return dotnetFailure{err, dotnetTracingFailed}
+	}
+	if outcome.Cut {
+		c.say("warning: the process ended abruptly or did not answer, so the trace is cut short and has no method names")
+	}
+	if outcome.Lost > 0 {
+		c.say("warning: %d of %d events were lost; a larger --buffersize would keep them", outcome.Lost, outcome.Events+outcome.Lost)
+	}
+	c.tell("Trace completed.\n")
+	return nil
+}
+
+// watch returns a writer that calls stop when the stopping event has gone into it, or nil if there is no such event.
+func (c *collection) watch(stop func()) (_ io.Writer, end func()) {
 	if c.stopAt.provider == "" {
-		return file, func() {}
+		return nil, func() {}
 	}
 	stream, copied := io.Pipe()
 	go func() {
@@ -125,7 +116,7 @@ func (c *collection) watch(file io.Writer, stop func()) (_ io.Writer, end func()
 			stop()
 		}
 	}()
-	return io.MultiWriter(file, eavesdropper{copied}), func() { _ = copied.Close() }
+	return eavesdropper{copied}, func() { _ = copied.Close() }
 }
 
 func (c *collection) stopWhenAsked(stop func()) {

@@ -2,67 +2,17 @@ package compat
 
 import (
 	"cmp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/etw/etw"
-	"github.com/etw/etw/internal/selection"
+	"github.com/etw/etw/internal/inventory"
 	"github.com/etw/etw/internal/source/kernel"
 )
 
-// A knownProvider is an item of etw providers --json.
-type knownProvider struct {
-	Name      string
-	GUID      etw.GUID
-	Installed bool
-	Keywords  map[string]string
-	Levels    map[string]uint8
-	Processes []knownProcess
-}
-
-type knownProcess struct {
-	PID        int
-	Executable string
-}
-
-type knownProviders []knownProvider
-
-func (c *call) knownProviders() (all knownProviders, err error) {
-	err = c.etwJSON(&all, "providers", "*")
+func knownProviders(c *call) ([]*inventory.Provider, error) {
+	all, warnings, err := inventory.List("*", true)
+	c.warnOfEach(warnings)
 	return all, err
-}
-
-// find returns a provider that may have only its name, or only its GUID.
-func (all knownProviders) find(text string) (p knownProvider, found bool) {
-	text = providerName(text)
-	if kernel.IsLogger(text) {
-		text = kernel.LoggerGUID().String()
-	}
-	at := slices.IndexFunc(all, func(p knownProvider) bool {
-		return !strings.Contains(text, "*") && selection.Names(text, selection.Provider{Name: p.Name, GUID: p.GUID})
-	})
-	if at >= 0 {
-		return all[at], true
-	}
-	return knownProvider{Name: text, GUID: kernel.Identify(text)}, false
-}
-
-// mask returns the keywords that a spec takes.
-func (p knownProvider) mask(spec etw.Spec) etw.Keywords {
-	if kernel.IsLogger(spec.Provider) {
-		return kernel.Mask(spec)
-	}
-	keywords := map[string]etw.Keywords{}
-	for name := range p.Keywords {
-		keywords[name] = p.keyword(name)
-	}
-	return selection.Resolve(&spec, selection.Provider{Keywords: keywords}).MatchAny
-}
-
-func (p knownProvider) keyword(name string) etw.Keywords {
-	mask, _ := strconv.ParseUint(p.Keywords[name], 0, 64) // etw wrote it
-	return etw.Keywords(mask)
 }
 
 // providerName takes the spellings that only Windows has: *Name for a name that is

@@ -99,7 +99,7 @@ func (l *logmanLine) printSet(stats controller.Stats, d *logmanSet) error {
 	printLogmanField("Clock Type", "Performance")
 	printLogmanField("File Mode", logmanFileMode(stats))
 	for _, spec := range stats.Providers {
-		p, _ := known.find(spec.Provider)
+		p, _ := findProvider(known, spec.Provider)
 		printLogmanSpec(p, spec)
 	}
 	printf("\n")

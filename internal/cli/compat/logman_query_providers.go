@@ -8,15 +8,17 @@ import (
 	"strings"
 
 	"github.com/etw/etw"
+	"github.com/etw/etw/internal/inventory"
+	"github.com/etw/etw/internal/selection"
 	"github.com/etw/etw/internal/source/kernel"
 )
 
-func printLogmanSpec(p knownProvider, spec etw.Spec) {
-	level, mask := fmt.Sprint(effectiveLevel(spec)), p.mask(spec)
+func printLogmanSpec(p *inventory.Provider, spec etw.Spec) {
+	level, mask := fmt.Sprint(effectiveLevel(spec)), maskOf(p, spec)
 	if int(effectiveLevel(spec)) < len(levelNames) {
 		level += " (win:" + levelNames[spec.Level] + ")"
 	}
-	names := slices.DeleteFunc(p.keywordsInOrder(), func(name string) bool { return p.keyword(name)&mask == 0 })
+	names := slices.DeleteFunc(keywordsInOrder(p), func(name string) bool { return etw.Keywords(p.Keywords[name])&mask == 0 })
 	if len(p.Keywords) == 0 {
 		names = spec.KeywordNames
 	}
@@ -36,19 +38,19 @@ func printLogmanSpec(p knownProvider, spec etw.Spec) {
 	printLogmanField("Filter Type", 0)
 }
 
-func (p knownProvider) keywordsInOrder() []string {
+func keywordsInOrder(p *inventory.Provider) []string {
 	names := slices.Sorted(maps.Keys(p.Keywords))
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(p.keyword(a), p.keyword(b)) })
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(p.Keywords[a], p.Keywords[b]) })
 	return names
 }
 
 // logmanProviders has the kernel too, with logman's words for its flags.
-func (l *logmanLine) logmanProviders() (knownProviders, error) {
-	logger := knownProvider{Name: "Windows Kernel Trace", GUID: kernel.LoggerGUID(), Keywords: map[string]string{}}
+func (l *logmanLine) logmanProviders() ([]*inventory.Provider, error) {
+	logger := &inventory.Provider{Name: "Windows Kernel Trace", GUID: kernel.LoggerGUID(), Keywords: map[string]inventory.Mask{}}
 	for _, flag := range kernelFlags {
-		logger.Keywords[flag.logman] = kernel.Mask(kernel.LoggerSpec(flag.xperf, "", 0)).String()
+		logger.Keywords[flag.logman] = inventory.Mask(kernel.Mask(kernel.LoggerSpec(flag.xperf, "", 0)))
 	}
-	known, err := l.knownProviders()
+	known, err := knownProviders(l.call)
 	return append(known, logger), err
 }
 
@@ -58,16 +60,16 @@ func (l *logmanLine) queryProviders() error {
 		return err
 	}
 	if l.name != "" {
-		p, found := known.find(l.name)
+		p, found := findProvider(known, l.name)
 		if !found {
 			return windowsFailure(0x80070490, "%s: Element not found. No running program has this provider, and it is not installed.", l.name)
 		}
-		known = knownProviders{p}
+		known = []*inventory.Provider{p}
 	}
 	const layout = "%-40s %s"
 	printLogmanHeading(layout, "Provider", "GUID")
 	for _, p := range known {
-		if l.pid == 0 || slices.ContainsFunc(p.Processes, func(process knownProcess) bool { return process.PID == l.pid }) {
+		if l.pid == 0 || slices.ContainsFunc(p.Processes, func(process inventory.Process) bool { return process.PID == l.pid }) {
 			printRow(layout, cmp.Or(p.Name, logmanGUID(p.GUID)), logmanGUID(p.GUID))
 		}
 	}
@@ -78,13 +80,13 @@ func (l *logmanLine) queryProviders() error {
 	return nil
 }
 
-func printLogmanDetails(p knownProvider) {
+func printLogmanDetails(p *inventory.Provider) {
 	const layout = "%-19s %-20s %s"
 	if len(p.Keywords) > 0 {
 		printLogmanHeading(layout, "Value", "Keyword", "Description")
 	}
-	for _, name := range p.keywordsInOrder() {
-		printRow(layout, fmt.Sprintf("0x%016x", uint64(p.keyword(name))), name, "")
+	for _, name := range keywordsInOrder(p) {
+		printRow(layout, fmt.Sprintf("0x%016x", uint64(p.Keywords[name])), name, "")
 	}
 	levels := map[uint8]string{}
 	for name, level := range p.Levels {
@@ -104,4 +106,31 @@ func printLogmanDetails(p knownProvider) {
 	for _, process := range p.Processes {
 		printRow(layout, fmt.Sprintf("0x%08x", process.PID), process.Executable, "")
 	}
+}
+
+// findProvider returns a provider that may have only its name, or only its GUID.
+func findProvider(all []*inventory.Provider, text string) (p *inventory.Provider, found bool) {
+	text = providerName(text)
+	if kernel.IsLogger(text) {
+		text = kernel.LoggerGUID().String()
+	}
+	at := slices.IndexFunc(all, func(p *inventory.Provider) bool {
+		return !strings.Contains(text, "*") && selection.Names(text, selection.Provider{Name: p.Name, GUID: p.GUID})
+	})
+	if at >= 0 {
+		return all[at], true
+	}
+	return &inventory.Provider{Name: text, GUID: kernel.Identify(text)}, false
+}
+
+// maskOf returns the keywords that a spec takes.
+func maskOf(p *inventory.Provider, spec etw.Spec) etw.Keywords {
+	if kernel.IsLogger(spec.Provider) {
+		return kernel.Mask(spec)
+	}
+	keywords := map[string]etw.Keywords{}
+	for name, mask := range p.Keywords {
+		keywords[name] = etw.Keywords(mask)
+	}
+	return selection.Resolve(&spec, selection.Provider{Keywords: keywords}).MatchAny
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/etw/etw"
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/inventory"
 	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/source/kernel"
 )
@@ -88,7 +89,7 @@ func (c *call) printProviders(words []string) error {
 			return exit.Usagef("-providers takes I, R, KF, KG or K, not %q", word)
 		}
 	}
-	known, err := c.knownProviders()
+	known, err := knownProviders(c)
 	if err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (c *call) printProviders(words []string) error {
 			printf("\n")
 		}
 	}
-	providers := func(wanted func(knownProvider) bool) func() {
+	providers := func(wanted func(*inventory.Provider) bool) func() {
 		return func() {
 			for _, p := range known {
 				if wanted(p) {
@@ -108,8 +109,8 @@ func (c *call) printProviders(words []string) error {
 			}
 		}
 	}
-	section("i", "Known User Mode Providers", providers(func(p knownProvider) bool { return p.Installed || builtin.ProviderName(p.GUID) != "" }))
-	section("r", "Registered User Mode Providers", providers(func(p knownProvider) bool { return len(p.Processes) > 0 }))
+	section("i", "Known User Mode Providers", providers(func(p *inventory.Provider) bool { return p.Installed || builtin.ProviderName(p.GUID) != "" }))
+	section("r", "Registered User Mode Providers", providers(func(p *inventory.Provider) bool { return len(p.Processes) > 0 }))
 	section("kf", "Kernel Flags", func() {
 		for _, flag := range kernelFlags {
 			printRow("       %-15s: %s", flag.xperf, flag.records)

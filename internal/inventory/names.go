@@ -1,32 +1,29 @@
-package cli
+package inventory
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/etw/etw"
-	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/selection"
 	"github.com/etw/etw/internal/suggest"
 )
 
-func namesEvents(spec etw.Spec) bool { return len(spec.Events)+len(spec.Channels) > 0 }
-
-// unknownNames has a warning for each event= and channel= that fits nothing which its
+// UnknownNames has a warning for each event= and channel= that fits nothing which its
 // provider is known to have, from a running program, an installed manifest or the built-in tables.
-func unknownNames(lists ...[]etw.Spec) (warnings []string) {
-	specs := slices.DeleteFunc(slices.Concat(lists...), func(spec etw.Spec) bool { return !namesEvents(spec) })
+func UnknownNames(lists ...[]etw.Spec) (warnings []string) {
+	specs := slices.DeleteFunc(slices.Concat(lists...), func(spec etw.Spec) bool { return len(spec.Events)+len(spec.Channels) == 0 })
 	if len(specs) == 0 {
 		return nil
 	}
 	running, _, _ := control.Registrations() // without them, less is known
 	for _, spec := range specs {
-		providers := listProviders(spec.Provider, running, true)
-		if len(providers) == 0 || slices.ContainsFunc(providers, func(p *providerInfo) bool { return len(p.Events) == 0 }) {
+		providers, unreadable := gather(spec.Provider, running, true)
+		warnings = append(warnings, unreadable...)
+		if len(providers) == 0 || slices.ContainsFunc(providers, func(p *Provider) bool { return len(p.Events) == 0 }) {
 			continue
 		}
 		var events, channels []string
@@ -51,20 +48,6 @@ func unknownNames(lists ...[]etw.Spec) (warnings []string) {
 			if _, err := strconv.Atoi(pattern); err != nil && knowsChannels {
 				check("channel", pattern, channels, selection.NamesChannel)
 			}
-		}
-	}
-	return warnings
-}
-
-// unmetNames is for the end of a session, whose programs may have come and gone.
-func unmetNames(s controller.Stats) (warnings []string) {
-	if s.EventsWritten > 0 || len(s.Unmatched) > 0 || ofWindows(s) {
-		return nil
-	}
-	for _, spec := range s.Providers {
-		if namesEvents(spec) {
-			names := strings.Join(slices.Concat(spec.Events, spec.Channels), " or ")
-			warnings = append(warnings, fmt.Sprintf("no event of %s matched %s; etw watch -p %[1]s shows what it writes", strconv.Quote(spec.Provider), names))
 		}
 	}
 	return warnings

@@ -1,48 +1,61 @@
-package cli
+package inventory
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/control"
 	"github.com/etw/etw/internal/diagipc"
-	"github.com/etw/etw/internal/schema"
 	"github.com/etw/etw/internal/schema/builtin"
 	"github.com/etw/etw/internal/schema/installed"
-	"github.com/etw/etw/internal/schema/manifest"
 	"github.com/etw/etw/internal/selection"
 )
+
+// List gives the providers that match a pattern, or with "" all but .NET's own. It reads the
+// installed manifests only if inFull. With an error, it lacks those that run.
+func List(pattern string, inFull bool) (all []*Provider, warnings []string, err error) {
+	running, silent, err := control.Registrations()
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = nil
+	}
+	for _, pid := range silent {
+		warnings = append(warnings, fmt.Sprintf("process %d did not answer", pid))
+	}
+	all, unreadable := gather(pattern, running, inFull)
+	return all, append(warnings, unreadable...), err
+}
+
+func gather(pattern string, running []control.Registration, inFull bool) (_ []*Provider, unreadable []string) {
+	all := providerList{pattern, map[etw.GUID]*Provider{}}
+	unreadable = all.addInstalled(inFull)
+	all.addRuntime()
+	all.addRunning(running)
+	return all.sorted(), unreadable
+}
 
 // A providerList gathers what is known of the providers that match a pattern, or of all.
 type providerList struct {
 	pattern string
-	byGUID  map[etw.GUID]*providerInfo
-}
-
-// listProviders reads the installed manifests only if inFull.
-func listProviders(pattern string, running []control.Registration, inFull bool) []*providerInfo {
-	all := providerList{pattern, map[etw.GUID]*providerInfo{}}
-	all.addInstalled(inFull)
-	all.addRuntime()
-	all.addRunning(running)
-	return all.sorted()
+	byGUID  map[etw.GUID]*Provider
 }
 
 // entry returns nil for a provider that does not match.
-func (l providerList) entry(name string, guid etw.GUID) *providerInfo {
+func (l providerList) entry(name string, guid etw.GUID) *Provider {
 	if l.byGUID[guid] == nil && (l.pattern == "" || selection.Names(l.pattern, selection.Provider{Name: name, GUID: guid})) {
-		l.byGUID[guid] = &providerInfo{
-			Name: name, GUID: guid, Processes: []processInfo{}, Sessions: []string{}, Events: []eventInfo{},
-			Keywords: map[string]string{}, Levels: map[string]uint8{}, Channels: map[string]uint8{},
+		l.byGUID[guid] = &Provider{
+			Name: name, GUID: guid, Processes: []Process{}, Sessions: []string{}, Events: []Event{},
+			Keywords: map[string]Mask{}, Levels: map[string]uint8{}, Channels: map[string]uint8{},
 		}
 	}
 	return l.byGUID[guid]
 }
 
-func (l providerList) sorted() []*providerInfo {
-	all := []*providerInfo{}
+func (l providerList) sorted() []*Provider {
+	all := []*Provider{}
 	for _, p := range l.byGUID {
 		for _, e := range p.Events {
 			if e.Level <= etw.LevelVerbose {
@@ -51,13 +64,13 @@ func (l providerList) sorted() []*providerInfo {
 		}
 		all = append(all, p)
 	}
-	slices.SortFunc(all, func(a, b *providerInfo) int {
+	slices.SortFunc(all, func(a, b *Provider) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), slices.Compare(a.GUID[:], b.GUID[:]))
 	})
 	return all
 }
 
-func (l providerList) addInstalled(inFull bool) {
+func (l providerList) addInstalled(inFull bool) (unreadable []string) {
 	for _, entry := range installed.List() {
 		p := l.entry(entry.Name, entry.GUID)
 		if p == nil {
@@ -67,39 +80,12 @@ func (l providerList) addInstalled(inFull bool) {
 			continue
 		}
 		if d, err := entry.Load(); err != nil {
-			warn("%v", err)
+			unreadable = append(unreadable, err.Error())
 		} else {
 			p.addDefinition(d)
 		}
 	}
-}
-
-func (p *providerInfo) addDefinition(d *manifest.Definition) {
-	p.addSchema(d.Provider)
-	for i, e := range d.Declarations {
-		p.Events[i].Symbol = e.Symbol
-	}
-	for _, level := range d.LevelList {
-		p.Levels[level.Name] = uint8(level.Value)
-	}
-	p.Channels = d.Channels()
-}
-
-func (p *providerInfo) addSchema(described *schema.Provider) {
-	p.addKeywords(described.Keywords)
-	for _, e := range described.Events {
-		details := &eventSchema{ID: e.ID, Version: e.Version, Channel: e.Channel, Message: e.Message, Fields: []string{}}
-		for _, f := range e.Fields {
-			details.Fields = append(details.Fields, f.Name)
-		}
-		p.Events = append(p.Events, eventInfo{e.Name, e.Level, e.Keywords.String(), details})
-	}
-}
-
-func (p *providerInfo) addKeywords(keywords map[string]etw.Keywords) {
-	for name, mask := range keywords {
-		p.Keywords[name] = mask.String()
-	}
+	return unreadable
 }
 
 // addRuntime adds the providers that every .NET program has, if the pattern asks for them.
@@ -119,7 +105,7 @@ func (l providerList) addRuntime() {
 		}
 		programs, _ := diagipc.Find(nil) // none, where there is no telling
 		for _, program := range programs {
-			p.Processes = append(p.Processes, processInfo{program.PID, program.Executable()})
+			p.Processes = append(p.Processes, Process{program.PID, program.Executable()})
 		}
 	}
 }
@@ -135,7 +121,7 @@ func (l providerList) addRunning(registrations []control.Registration) {
 			continue
 		}
 		if p.Installed = p.Installed || r.Installed != nil; r.PID != 0 {
-			p.Processes = appendNew(p.Processes, processInfo{r.PID, r.Executable})
+			p.Processes = appendNew(p.Processes, Process{r.PID, r.Executable})
 		}
 		for _, name := range r.Sessions {
 			p.Sessions = appendNew(p.Sessions, name)
@@ -144,10 +130,10 @@ func (l providerList) addRunning(registrations []control.Registration) {
 			p.addKeywords(r.Installed())
 		}
 		for _, e := range r.Events {
-			if !slices.ContainsFunc(p.Events, func(known eventInfo) bool {
-				return known.Name == e.Name && known.Level == e.Level && known.Keywords == e.Keywords.String()
+			if !slices.ContainsFunc(p.Events, func(known Event) bool {
+				return known.Name == e.Name && known.Level == e.Level && known.Keywords == Mask(e.Keywords)
 			}) {
-				p.Events = append(p.Events, eventInfo{Name: e.Name, Level: e.Level, Keywords: e.Keywords.String()})
+				p.Events = append(p.Events, Event{Name: e.Name, Level: e.Level, Keywords: Mask(e.Keywords)})
 			}
 		}
 	}
