@@ -12,6 +12,8 @@ import (
 
 	"github.com/etw/etw/controller"
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/analysis/heap"
+	"github.com/etw/etw/internal/attach"
 )
 
 // The keys are those that real runs print, each with the kind of its value, and those that
@@ -39,9 +41,28 @@ func TestPromisedJSONKeys(t *testing.T) {
 			lines = append(lines, jsonKeys(name+": ", value)...)
 		}
 	}
-	lines = slices.Concat(lines, declaredKeys("sessions: []", reflect.TypeFor[controller.Stats]()), declaredKeys("report: ", reflect.TypeFor[analysis.Report]()))
+	lines = slices.Concat(lines, declaredKeys("sessions: []", reflect.TypeFor[controller.Stats]()), declaredKeys("report: ", reflect.TypeFor[analysis.Report]()),
+		declaredKeys("dotnet gcdump: .types[]", reflect.TypeFor[heap.Usage]()))
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "version: .commit") }) // only with git
 	keepsPromise(w, "json.txt", lines)
+}
+
+// These have a record of their own, as they need a runtime.
+func TestPromisedJSONKeysOfDotnet(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	_, pid := w.subject(10)
+	watcher := w.spawn(w.command("etw", "dotnet", "counters", "--json", "--pid", pid, "--interval", "100ms", "Test-Counters", "Test.Meter"))
+	lines := declaredKeys("dotnet ps: []", reflect.TypeFor[attach.Process]())
+	for name, output := range map[string]string{
+		"dotnet ps":       w.etw("dotnet", "ps", "--json", "--pid", pid).out,
+		"dotnet counters": strings.Join(watcher.awaitLines(`"value":42.5}`, `"value":"NaN"}`), "\n"),
+	} {
+		for _, value := range jsonValues(w, output) {
+			lines = append(lines, jsonKeys(name+": ", value)...)
+		}
+	}
+	keepsPromise(w, "json-dotnet.txt", lines)
 }
 
 func jsonKeys(path string, value any) (lines []string) {
