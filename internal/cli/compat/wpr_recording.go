@@ -208,9 +208,9 @@ func (w *wprLine) save(r *wprRecording, output, description string) error {
 		return err
 	})
 	err = w.merge(output, r.files(), w.compress || r.Compress)
-	if result, _ := errors.AsType[*exit.Error](err); result != nil && result.Status != exit.Damaged {
-		return errors.Join(stopErr, fmt.Errorf("%w\nThe recording is kept: give -stop another file, or -cancel it", err))
+	if err != nil && !exit.IsOnlyDamage(err) {
+		return errors.Join(stopErr, fmt.Errorf("%w\nThe recording is kept in %s: give -stop another file, or -cancel it", err, r.Folder))
 	}
 	printf("The trace was successfully saved.\n")
-	return errors.Join(stopErr, err, r.discard())
+	return cmp.Or(errors.Join(stopErr, r.discard()), err)
 }
