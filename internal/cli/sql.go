@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/interrupt"
 	"github.com/etw/etw/internal/export/dataset"
 	"github.com/etw/etw/internal/query"
 )
@@ -100,7 +101,7 @@ func (j *sqlJob) run(paths []string) error {
 	}
 	// No signal may end the process before it has removed its scratch folder.
 	signal.Ignore(syscall.SIGPIPE)
-	session, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	session, cancel := signal.NotifyContext(context.Background(), interrupt.Terminations()...)
 	defer cancel()
 	ctx, cancel := signal.NotifyContext(session, os.Interrupt)
 	defer cancel()

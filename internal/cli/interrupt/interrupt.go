@@ -7,13 +7,17 @@ import (
 	"syscall"
 )
 
-// Notify respects nohup. A shell also has background jobs ignore
-// SIGINT, but a script that sends one means it.
-func Notify(signals chan<- os.Signal) {
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
+// Terminations are the signals besides Ctrl-C's. They respect nohup.
+func Terminations() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{syscall.SIGTERM}
 	}
+	return []os.Signal{syscall.SIGTERM, syscall.SIGHUP}
+}
+
+// Notify relays all of them. A shell has background jobs ignore SIGINT, but a script that sends one means it.
+func Notify(signals chan<- os.Signal) {
+	signal.Notify(signals, append(Terminations(), os.Interrupt)...)
 }
 
 // On calls f at the first signal to end, and leaves later ones their effect.
