@@ -130,6 +130,7 @@ func TestPromisedSharedMemory(t *testing.T) {
 	t.Parallel()
 	w := storedWorld(newWorld(t), "testdata/stored/1")
 	w.run(testenv.Program(t, "gzip"), "-d", "rings.core.gz")
+	w.fails(1, "also an input", "recover", "rings.core", "-o", "rings.core", "--force")
 	w.etw("recover", "rings.core", "-o", "rings.etl")
 	events := w.etw("dump", "--format", "json", "rings.etl").out
 	for text, count := range map[string]int{

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etw/etw/internal/cli/exit"
+	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/coredump"
 	"github.com/etw/etw/internal/plural"
 )
@@ -24,6 +25,9 @@ event that is still in memory, so some may have reached the session's file too.`
 		RunE: func(_ *cobra.Command, args []string) error {
 			if output == "" {
 				return exit.Usagef("recover needs -o FILE")
+			}
+			if err := outfile.CheckNotAnInput(output, args[0]); err != nil {
+				return err
 			}
 			salvage, err := readCore(args[0])
 			if err != nil {
