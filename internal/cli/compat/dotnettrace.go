@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etw/etw/internal/buildstamp"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/diagipc"
 	"github.com/etw/etw/internal/safetext"
@@ -113,11 +114,8 @@ func scanDotnetFlags(args []string, mostOperands int, flags flagTable) ([]string
 }
 
 func printVersion() error {
-	build, found := debug.ReadBuildInfo()
-	if !found {
-		return errors.New("this build of etw has no version")
-	}
-	printf("etw %s\n", build.Main.Version)
+	info, _ := debug.ReadBuildInfo()
+	printf("etw %s\n", buildstamp.Of(info).Version)
 	return nil
 }
 
