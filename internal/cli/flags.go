@@ -57,7 +57,7 @@ func addSessionFlags(flags *pflag.FlagSet, c *controller.Config) {
 	flags.VarP(specsFlag{&c.Providers}, "provider", "p", "enable a provider; repeat for several")
 	addKernelFlags(flags, c)
 	flags.StringVar(&c.Cgroup, "cgroup", "", "the kernel traces only the cgroup at `PATH`")
-	flags.IntSliceVar(&c.PIDs, "pid", nil, "trace only process `N` and its descendants; repeat for several")
+	flags.IntSliceVar(&c.PIDs, "pid", nil, "trace only process `N` and, on Linux, its descendants; repeat for several")
 	flags.StringVarP(&c.File, "output", "o", "", "write to `FILE`")
 	flags.BoolVar(&c.Force, "force", false, "replace the file if it exists")
 	flags.BoolVar(&c.Compress, "compress", false, "compress the file")

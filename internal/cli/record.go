@@ -20,7 +20,7 @@ func recordCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "record [flags] [-- CMD...]",
 		Short: "Record to a file until CMD ends, or Ctrl-C",
-		Long:  "Record to a file, by default trace.etl or the next free number after it.\nA FILE that ends in .nettrace gets one .NET process's own stream.\n" + scopeHelp + specHelp,
+		Long:  "Record to a file, by default trace.etl or the next free number after it.\nA FILE that ends in .nettrace gets one .NET process's own stream, without its descendants'.\n" + scopeHelp + specHelp,
 		Example: `  etw record -- ./shop
   etw record -k PROC_THREAD+LOADER+PROFILE+CSWITCH+FILE_IO -- ./shop
   etw record -p Acme-Shop:Orders:info --duration 10s -o shop.etl

@@ -18,7 +18,7 @@ type scopeFlags struct {
 }
 
 func (f *scopeFlags) add(flags *pflag.FlagSet) {
-	flags.IntSliceVar(&f.pids, "pid", nil, "only process `N`; repeat for several")
+	flags.IntSliceVar(&f.pids, "pid", nil, "only process `N`, without its descendants; repeat for several")
 	flags.StringArrayVar(&f.names, "process", nil, "only processes of this `NAME`, which may hold *; repeat for several")
 }
 

@@ -38,7 +38,7 @@ An ITEM is a kernel flag or group, or NAME|GUID[:KEYWORDS[:LEVEL[:'stack,sid']]]
   -buffersize KB, -minbuffers N, -maxbuffers N, -flushtimer SECONDS
   -stackwalk EVENT+EVENT...|@FILE           such as Profile+CSwitch+ReadyThread
   -setprofint N                             the time between samples, in 100 ns
-  -pids N...                                only these processes and their descendants
+  -pids N...                                only these processes and, on Linux, their descendants
 
 An ACTION is dumper (the default), tracestats, marks, process, profile, stack, cswitch or
 diskio. They print etw's own dump, info and reports; -range is in microseconds.
