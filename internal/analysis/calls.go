@@ -32,6 +32,7 @@ type Calls struct {
 	Callers bool     // go towards callers: from Of, or else from where each sample fell
 	Within  []string // the ids on the way from there to the node that is to be the root
 	Search  string   // a part of a name, in any case
+	Finest  int64    // a node under one part in so many of the root has no children; 0 for the whole tree
 }
 
 // Tree returns a node for each process. Children are ranked by their totals.
@@ -42,12 +43,9 @@ func (p *Profile) Tree(processes *event.Processes) []*Node {
 
 // Calls also returns how much of the tree is in functions that match the search.
 func (p *Profile) Calls(processes *event.Processes, c Calls) (root *Node, found Amount) {
-	type edge struct {
-		from *Node
-		to   functionKey
-	}
 	root = &Node{}
-	var nodes group[edge, Node]
+	var keys group[functionKey, functionKey]
+	var descents []descent
 	search := Searcher(c.Search)
 	for in, amount := range p.amounts.all {
 		top, path, ok := c.pathOf(append(functionsIn(in.stack), functionKey{name: Process{in.pid, processes.Name(in.pid)}.Label()}))
@@ -57,23 +55,50 @@ func (p *Profile) Calls(processes *event.Processes, c Calls) (root *Node, found 
 		if search(top.name) || slices.ContainsFunc(path, func(key functionKey) bool { return search(key.name) }) {
 			found.add(*amount)
 		}
-		at := root
-		at.Name, at.Module = top.name, top.module
-		at.Total.add(*amount)
-		for _, key := range path {
-			child, isNew := nodes.at(edge{at, key})
-			if isNew {
-				child.Name, child.Module, at.Children = key.name, key.module, append(at.Children, child)
-			}
-			at = child
-			at.Total.add(*amount)
+		root.Name, root.Module = top.name, top.module
+		root.Total.add(*amount)
+		d := descent{make([]*functionKey, len(path)), amount}
+		for i, key := range path {
+			d.path[i] = keys.of(key)
+			*d.path[i] = key
 		}
-		at.Self.add(*amount)
+		descents = append(descents, d)
 	}
-	for _, n := range append(nodes.values, root) {
-		n.Children = ranked(n.Children, func(n *Node) int64 { return n.Total.size() })
+	var least int64
+	if c.Finest > 0 {
+		least = root.Total.size() / c.Finest
 	}
+	root.grow(descents, least)
 	return root, found
+}
+
+// A descent is what is left of a stack's way down a tree.
+type descent struct {
+	path   []*functionKey
+	amount *Amount
+}
+
+// grow goes a level at a time, so that the many nodes under small ones need never be made.
+func (n *Node) grow(descents []descent, least int64) {
+	var below group[*functionKey, []descent]
+	for _, d := range descents {
+		if len(d.path) == 0 {
+			n.Self.add(*d.amount)
+		} else if n.Total.size() >= least {
+			rest := below.of(d.path[0])
+			*rest = append(*rest, descent{d.path[1:], d.amount})
+		}
+	}
+	for key, rest := range below.all {
+		child := &Node{Function: Function{Name: key.name, Module: key.module}}
+		descents, *rest = *rest, nil // or each level of a deep tree would hold a copy
+		for _, d := range descents {
+			child.Total.add(*d.amount)
+		}
+		child.grow(descents, least)
+		n.Children = append(n.Children, child)
+	}
+	n.Children = ranked(n.Children, func(n *Node) int64 { return n.Total.size() })
 }
 
 // pathOf is given a stack, innermost first, and returns the root and the way down from it.

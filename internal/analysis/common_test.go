@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -35,5 +36,35 @@ func TestRecursionCountsOnceInATotal(t *testing.T) {
 	f := p.Functions()
 	if got := []time.Duration{f[0].Self.Time, f[0].Total.Time, f[1].Self.Time, f[1].Total.Time}; !slices.Equal(got, []time.Duration{5, 5, 2, 7}) {
 		t.Errorf("walk and main have %v", got)
+	}
+}
+
+func TestATreeEndsAtItsSmallNodes(t *testing.T) {
+	var p Profile
+	add := func(weight time.Duration, functions ...string) {
+		stack := &facts.Stack{}
+		for _, name := range functions {
+			stack.Frames = append(stack.Frames, event.Frame{Function: name})
+		}
+		p.Add(&facts.Sample{PID: 1, Weight: weight, Stack: stack})
+	}
+	add(1, "leaf", "small", "main")
+	add(2, "small", "main")
+	add(97, "leaf", "large", "main")
+	var outline func(n *Node) string
+	outline = func(n *Node) string {
+		text := fmt.Sprintf("%s %d/%d", n.Name, n.Self.Time, n.Total.Time)
+		for _, child := range n.Children {
+			text += " (" + outline(child) + ")"
+		}
+		return text
+	}
+	for finest, want := range map[int64]string{
+		0:  "main 0/100 (large 0/97 (leaf 97/97)) (small 2/3 (leaf 1/1))",
+		10: "main 0/100 (large 0/97 (leaf 97/97)) (small 2/3)",
+	} {
+		if root, _ := p.Calls(&event.Processes{}, Calls{Of: "main", Finest: finest}); outline(root) != want {
+			t.Errorf("to one part in %d: got %s, want %s", finest, outline(root), want)
+		}
 	}
 }

@@ -27,6 +27,9 @@ type node struct {
 	Children []*node `json:"children,omitempty"`
 }
 
+// pixels is about the width of a flame graph.
+const pixels = 1500
+
 func calls(q *question) (any, error) {
 	kind, search := q.Get("kind"), q.Get("search")
 	profile, err := q.index.Profile(q.ctx, kind, q.query)
@@ -34,7 +37,7 @@ func calls(q *question) (any, error) {
 		return nil, err
 	}
 	s := shaper{counts: kind == index.EventProfile, matches: analysis.Searcher(search)}
-	root, found := profile.Calls(q.index.Processes(), analysis.Calls{Of: q.Get("of"), Callers: q.Has("callers"), Within: q.Values["within"], Search: search})
+	root, found := profile.Calls(q.index.Processes(), analysis.Calls{Of: q.Get("of"), Callers: q.Has("callers"), Within: q.Values["within"], Search: search, Finest: pixels})
 	answer := &callsAnswer{Found: s.size(found), Root: s.tree(root, s.size(root.Total), 0), Functions: []*node{}}
 	functions := profile.Functions()
 	for _, f := range functions {
@@ -69,7 +72,7 @@ func (s shaper) node(f *analysis.Function) *node {
 
 // tree leaves out what would be under a pixel wide, or deeper than a browser's own stack can follow.
 func (s shaper) tree(from *analysis.Node, whole int64, depth int) *node {
-	const pixels, deepest = 1500, 300
+	const deepest = 300
 	n := s.node(&from.Function)
 	for _, child := range from.Children {
 		if n.Pruned = s.size(child.Total) < whole/pixels || s.size(child.Total) == 0 || depth == deepest; n.Pruned {
