@@ -86,6 +86,15 @@ func TestLateConsumerGetsTheSchemas(t *testing.T) {
 	w.expect(got["Counted.N"] > 0 && got["Counted.N"] < 20000 && got["Classic.N"] > 0 && got["Printf"] > 0, "%v", got)
 }
 
+func TestBrokenManifestEarnsOneWarningLiveAsInAFile(t *testing.T) {
+	w := newWorld(t)
+	const field = `N"/></nothing><data name="M`
+	for _, line := range [][]string{{"watch", "-o", "t.etl", "--", "kinds", field, "3"}, {"dump", "t.etl"}} {
+		said := w.etw(line...).err
+		w.expect(strings.Count(said, "a schema that it carries") == 1, "%s: %s", line[0], said)
+	}
+}
+
 func TestManifestIsCarriedOnceAndEachProcessKeepsItsOwn(t *testing.T) {
 	w := newWorld(t)
 	w.start("s", "-p", "Test-Kinds")

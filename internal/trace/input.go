@@ -25,8 +25,6 @@ type Input struct {
 	Noted map[string]uint64
 	// Processes learns from the events that the filter leaves out. Whoever wants names adds the rest.
 	Processes event.Processes
-	// Warnings are about schemas that it carries and that cannot be used.
-	Warnings []error
 
 	file    *etlread.File // nil for a live session, and for nettrace
 	pipe    *pipe         // nil for ETL
@@ -42,6 +40,7 @@ type Input struct {
 	catalog  catalog.Catalog
 	gatherer *carried.Gatherer // nil once there is nothing more to find
 	carried  []*schema.Provider
+	faults   []error  // of those that it carries, once all have been gathered
 	others   []*Input // whose schemas have not been borrowed
 	tries    int
 	resolver event.Resolver

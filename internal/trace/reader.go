@@ -249,7 +249,7 @@ func (r *Reader) Lost() (lost uint64) {
 // Warnings is for after the reading.
 func (r *Reader) Warnings() (warnings []error) {
 	for _, in := range r.Inputs {
-		warnings = append(append(warnings, in.Warnings...), in.catalog.Faults()...)
+		warnings = append(warnings, in.schemaFaults()...)
 	}
 	if r.PDBs != nil {
 		warnings = append(warnings, r.PDBs.Warnings...)

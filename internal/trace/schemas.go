@@ -61,8 +61,17 @@ func (in *Input) gatherAll() {
 	for file := in.file.Again(); file.Next(&entry) == nil; {
 		all.Add(entry.Data)
 	}
-	in.carried = all.Publish(&in.catalog)
-	for _, fault := range all.Faults() {
-		in.Warnings = append(in.Warnings, fmt.Errorf("%s: %w", in.Name, fault))
+	in.carried, in.faults = all.Publish(&in.catalog), all.Faults()
+}
+
+// schemaFaults tells of the carried and the installed schemas that could not be used.
+func (in *Input) schemaFaults() (named []error) {
+	faults := in.faults
+	if in.file == nil { // a stream is gathered only as it is read
+		faults = in.gatherer.Faults()
 	}
+	for _, fault := range faults {
+		named = append(named, fmt.Errorf("%s: %w", in.Name, fault))
+	}
+	return append(named, in.catalog.Faults()...)
 }
