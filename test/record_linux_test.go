@@ -161,6 +161,9 @@ func TestFilesAreNotReplacedByAccident(t *testing.T) {
 	w.fails(1, "mine.etl exists; --force replaces it", "start", "s", "-o", "mine.etl")
 	w.fails(125, "exists", "record", "-o", "mine.etl", "--", "actor", "note b")
 	w.fails(127, "not found", "record", "-o", "mine.etl", "--force", "--", "no-such-program")
+	w.fails(125, "expression", "watch", "-o", "mine.etl", "--force", "--where", "N >", "--", "actor")
+	w.fails(125, "no such file", "watch", "-o", "mine.etl", "--force", "--schema", "missing.man", "--", "actor")
+	w.fails(125, "no such file", "watch", "-o", "mine.etl", "--force", "--symbols", "missing", "--", "actor")
 	content, _ := os.ReadFile(w.path("mine.etl"))
 	w.expect(string(content) == "precious", "it is now %q", content)
 

@@ -45,15 +45,37 @@ func (f *readFlags) addBesidesProviders(flags *pflag.FlagSet) {
 }
 
 func (f *readFlags) open(sources []trace.Source) (*trace.Reader, error) {
+	if err := f.loadSchemas(); err != nil {
+		return nil, err
+	}
+	return trace.Open(f.Options, sources...)
+}
+
+// loadSchemas reads each path once.
+func (f *readFlags) loadSchemas() error {
 	schemas, skipped, err := schemafile.Load(f.schemas...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, err := range skipped {
 		warn("%v", err)
 	}
-	f.Schemas = schemas
-	return trace.Open(f.Options, sources...)
+	f.Schemas, f.schemas = append(f.Schemas, schemas...), nil
+	return nil
+}
+
+// check finds what is wrong before there is a source. Only the time range needs one.
+func (f *readFlags) check() error {
+	if err := f.loadSchemas(); err != nil {
+		return err
+	}
+	options := f.Options
+	options.From, options.To = trace.Bound{}, trace.Bound{}
+	r, err := trace.Open(options)
+	if err != nil {
+		return err
+	}
+	return r.Close()
 }
 
 type boundFlag struct{ bound *trace.Bound }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"slices"
 
@@ -47,7 +48,7 @@ func watchCommand() *cobra.Command {
   etw watch -p Acme-Shop::warning --format json`,
 		RunE: func(_ *cobra.Command, command []string) error {
 			format, err := flags.format()
-			if err != nil {
+			if err = cmp.Or(err, f.reading.check()); err != nil { // before the session replaces a file
 				return err
 			}
 			f.config.RealTime = true
