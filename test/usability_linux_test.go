@@ -45,6 +45,15 @@ func TestMistypedNamesEarnAWarning(t *testing.T) {
 	w.warns(`no channel "Nonesuch"; nearest: `, "update", "web", "-p", "MyEventProvider:::channel=Nonesuch")
 }
 
+func TestAPatternMayFitAProviderThatHasYetToStart(t *testing.T) {
+	w := newWorld(t)
+	w.etw("manifest", "install", manifestFixture("everything.man"))
+	for _, pattern := range []string{"*", "Test-*"} {
+		said := w.etw("record", "-p", pattern+":::event=L3K1", "--", "actor", "grid").err
+		w.expect(strings.Contains(said, ": 1 event,") && !strings.Contains(said, "warning"), "%s", said)
+	}
+}
+
 func TestErrorsSayWhatToDoNext(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

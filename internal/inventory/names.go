@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/control"
@@ -14,8 +15,11 @@ import (
 
 // UnknownNames has a warning for each event= and channel= that fits nothing which its
 // provider is known to have, from a running program, an installed manifest or the built-in tables.
+// It says nothing of a name with *, which may fit a provider that has yet to start.
 func UnknownNames(lists ...[]etw.Spec) (warnings []string) {
-	specs := slices.DeleteFunc(slices.Concat(lists...), func(spec etw.Spec) bool { return len(spec.Events)+len(spec.Channels) == 0 })
+	specs := slices.DeleteFunc(slices.Concat(lists...), func(spec etw.Spec) bool {
+		return len(spec.Events)+len(spec.Channels) == 0 || strings.Contains(spec.Provider, "*")
+	})
 	if len(specs) == 0 {
 		return nil
 	}
