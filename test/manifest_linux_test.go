@@ -46,6 +46,22 @@ func TestFaultyManifestsAreRefused(t *testing.T) {
 	w.fails(2, "--lang", "manifest", "compile", good)
 }
 
+func TestCompilingReplacesOnlyGeneratedFiles(t *testing.T) {
+	w := newWorld(t)
+	w.put("kettle.man", pastedManifest)
+	for language, name := range map[string]string{"go": "kettle_etw.go", "c": "kettle.h", "cs": "kettle.cs"} {
+		const own = "// written by hand\n"
+		compile := []string{"manifest", "compile", "--lang", language, "kettle.man"}
+		w.put(name, own)
+		w.fails(1, name+" exists, and etw did not generate it", compile...)
+		w.expect(w.textOf(w.path(name)) == own, "%s was replaced", name)
+		w.put(name, "") // as a full disk leaves it
+		w.etw(compile...)
+		w.etw(append(compile, "--prefix", "Emit")...)
+		w.expect(strings.Contains(w.textOf(w.path(name)), "Emit"), "%s was not written again", name)
+	}
+}
+
 func TestInstalledProvidersAreListed(t *testing.T) {
 	w := newWorld(t)
 	w.put("kettle.man", pastedManifest)
