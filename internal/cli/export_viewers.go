@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
@@ -106,5 +105,5 @@ func (p *profileExporter) lack() error {
 	if p.measure != export.Events {
 		message += "\nFor a profile of whichever events have stacks, give --stacks events."
 	}
-	return errors.New(message)
+	return exit.Lack(message)
 }

@@ -3,6 +3,7 @@ package compat
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -49,7 +50,7 @@ func convertNettrace(c *call, input, output, format string) error {
 	var err error
 	if format == "Chromium" {
 		err = export()
-	} else if export("--stacks", "wall") != nil { // scripts expect the file even so
+	} else if err = export("--stacks", "wall"); errors.As(err, new(exit.Lack)) { // scripts expect the file even so
 		if err = export("--stacks", "events"); err == nil {
 			c.say("warning: the trace has no samples, so the profile counts the stacks of its events")
 		}

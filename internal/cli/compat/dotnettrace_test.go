@@ -1,6 +1,8 @@
 package compat
 
 import (
+	"errors"
+	"io"
 	"testing"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 
 	"github.com/etw/etw"
 	"github.com/etw/etw/internal/analysis"
+	"github.com/etw/etw/internal/cli/exit"
 )
 
 func TestTimeSpansAreReadAsDotnetReadsThem(t *testing.T) {
@@ -33,6 +36,19 @@ func TestDotnetProvidersAreJoined(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, p.specs); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func TestOnlyALackOfSamplesMakesAProfileOfEvents(t *testing.T) {
+	for failure, want := range map[error]int{exit.Lack("no samples"): 2, errors.New("interrupted"): 1} {
+		exports := 0
+		c := &call{tool: dotnetTrace, runner: func(io.Writer, ...string) error {
+			exports++
+			return exit.With(exit.Failed, failure)
+		}}
+		if err := convertNettrace(c, t.TempDir(), "", "Speedscope"); !errors.Is(err, failure) || exports != want {
+			t.Errorf("%v: got %v after %d exports, want %d", failure, err, exports, want)
+		}
 	}
 }
 

@@ -44,6 +44,11 @@ func Quietly(status int) error { return &Error{Status: status} }
 // Usagef is the error for a wrong command line.
 func Usagef(format string, args ...any) error { return With(WrongUsage, fmt.Errorf(format, args...)) }
 
+// A Lack is the error for a trace that has none of what was asked for.
+type Lack string
+
+func (l Lack) Error() string { return string(l) }
+
 // IsOnlyDamage reports whether a command put out all that was readable, and has shown the damage.
 // Damage that kept it from doing so has the same status.
 func IsOnlyDamage(err error) bool {
