@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/etw/etw/controller"
+	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/outfile"
 	"github.com/etw/etw/internal/source/kernel"
 	"github.com/etw/etw/internal/tracefile"
@@ -32,9 +33,10 @@ func (x *xperfLine) stop() error {
 		return cmp.Or(err, errors.New("-d has nothing to merge, as no session had a file"))
 	} else if x.mergeTo != "" {
 		failure := x.mergeStopped(files)
-		if err = errors.Join(err, failure); failure == nil {
-			return err
+		if failure == nil || exit.IsOnlyDamage(failure) {
+			return cmp.Or(err, failure) // the damage has been shown, and would silence an error that it joined
 		}
+		err = errors.Join(err, failure)
 	}
 	for _, file := range files {
 		printf("The trace is in %s\n", file)
@@ -96,6 +98,9 @@ func (x *xperfLine) mergeStopped(files []string) error {
 	}
 	files[at] = aside.Name()
 	if err := x.mergeFiles(x.mergeTo, files); err != nil {
+		if exit.IsOnlyDamage(err) {
+			x.say("the session's own file is kept as %s", aside.Name())
+		}
 		return err
 	}
 	return os.Remove(aside.Name())
@@ -103,7 +108,7 @@ func (x *xperfLine) mergeStopped(files []string) error {
 
 func (x *xperfLine) mergeFiles(output string, inputs []string) error {
 	err := x.merge(output, inputs, x.compress)
-	if err == nil {
+	if err == nil || exit.IsOnlyDamage(err) {
 		printf("Merged Etl: %s\n", output)
 	}
 	return err
