@@ -88,6 +88,7 @@ func TestBootSessionsThatCannotWorkAreRefused(t *testing.T) {
 	for flags, words := range map[string]string{
 		"": "say what to trace", "-p A --pid 1": "exe=NAME", "-p A --mode newfile": "sequential or circular",
 		"-k REGISTRY": "no meaning on Linux", "-p A --max-files -1": "at least 1", "-p A:::where=(": "",
+		"-p A --otlp http://user:secret@127.0.0.1:1": "OTEL_EXPORTER_OTLP_HEADERS",
 	} {
 		w.fails(2, words, append([]string{"autologger", "add", "a", "--root", w.dir}, strings.Fields(flags)...)...)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,6 +52,9 @@ func (b *bootSessions) add(d autologger.Definition, replace bool) error {
 	}
 	if len(config.Providers)+len(config.StopOn)+len(tracepoints) == 0 {
 		return exit.Usagef("say what to trace: -p SPEC or -k FLAGS")
+	}
+	if address, err := url.Parse(config.OTLP); err == nil && address.User != nil {
+		return exit.Usagef("every user can read a boot session's flags, so --otlp cannot have a password; give its unit OTEL_EXPORTER_OTLP_HEADERS in an EnvironmentFile")
 	}
 	program, err := os.Executable()
 	if err != nil {
