@@ -74,7 +74,8 @@ func (e *Enabling) filters() (filters []filterDescriptor, err error) {
 	add(filterPID, len(e.PIDs), pids, 8*4, "--pid and pid= take at most 8 processes")
 	add(filterExecutable, len(e.Executables), wintype.AppendUTF16(nil, strings.Join(e.Executables, ";")), 1024, "exe= takes at most 511 characters in all")
 	addSet := func(set EventSet, byID, byName uint32) {
-		add(byID, len(set.IDs), set.idFilter(), 4+64*2, "id=, event= and channel= take at most 64 of a provider's events")
+		// Of the 64 ids, one is for the provider's manifest.
+		add(byID, len(set.IDs), set.idFilter(), 4+64*2, "id=, event= and channel= take at most 63 of a provider's events")
 		add(byName, len(set.Names), set.nameFilter(), 4096, "event= takes at most 4 KB of names")
 	}
 	addSet(e.Events, filterID, filterName)
