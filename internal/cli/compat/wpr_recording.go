@@ -15,6 +15,7 @@ import (
 	"github.com/etw/etw/internal/cli/compat/wprp"
 	"github.com/etw/etw/internal/cli/exit"
 	"github.com/etw/etw/internal/cli/outfile"
+	"github.com/etw/etw/internal/trace"
 )
 
 // A wprRecording is what lasts from -start to -stop: a session for each collector, which
@@ -210,7 +211,18 @@ func (w *wprLine) save(r *wprRecording, output, description string) error {
 	err = w.merge(output, r.files(), w.compress || r.Compress)
 	if err != nil && !exit.IsOnlyDamage(err) {
 		return errors.Join(stopErr, fmt.Errorf("%w\nThe recording is kept in %s: give -stop another file, or -cancel it", err, r.Folder))
+	} else if err != nil && slices.ContainsFunc(r.files(), cannotOpen) {
+		kept := fmt.Errorf("%s lacks a whole collector\nThe recording is kept in %s: -cancel discards it", output, r.Folder)
+		return exit.With(exit.Damaged, errors.Join(stopErr, kept))
 	}
 	printf("The trace was successfully saved.\n")
 	return cmp.Or(errors.Join(stopErr, r.discard()), err)
+}
+
+func cannotOpen(path string) bool {
+	r, err := trace.Open(trace.Options{}, trace.File(path))
+	if err == nil {
+		_ = r.Close()
+	}
+	return err != nil
 }
