@@ -177,6 +177,16 @@ func TestBackgroundCollectionHasItsOwnPauses(t *testing.T) {
 	})
 }
 
+func TestAWaitForALockIsCutToTheScope(t *testing.T) {
+	const start, stop = 81, 91
+	s := newScript()
+	s.From, s.To = 20, 30
+	waits := collect(&s.Contentions)
+	s.dotnet("Microsoft-Windows-DotNETRuntime", 10, 1, etw.Descriptor{ID: start, Version: 1})
+	s.dotnet("Microsoft-Windows-DotNETRuntime", 90, 1, etw.Descriptor{ID: stop})
+	same(t, *waits, []Contention{{Start: 20, Stop: 30, PID: pid, Owner: event.Unknown, Stack: s.Stacks()[0]}})
+}
+
 func TestStartsFindTheirStops(t *testing.T) {
 	type pair struct {
 		name                string

@@ -91,6 +91,7 @@ func (s *Source) acquired(e *event.Event) {
 		s.endSampledWait(th)
 	}
 	if s.Holds(c.PID, c.Start, c.Stop) {
+		c.Start, c.Stop = s.cut(c.Start), s.cut(c.Stop)
 		s.Contentions.send(c, s.Chosen())
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // A Scope chooses among facts. Choosing among events instead would part starts from stops.
-// Runs, waits and pauses are cut to its time; other facts count whole if they overlap it.
+// Runs, waits, contentions and pauses are cut to its time; other facts count whole if they overlap it.
 type Scope struct {
 	From, To int64
 	Takes    func(pid int) bool // nil for every process
