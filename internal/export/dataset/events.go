@@ -21,9 +21,7 @@ func (p *part) add(e *event.Event) {
 		w.SetText(ofTrace, p.tables[events].trace)
 		setType(w, e.Type)
 		p.addType(e.Type)
-		if p.computer == "" && e.Type.WellKnown == "SystemConfig" {
-			p.computer = strings.TrimSpace(string(e.AppendText(nil, "ComputerName")))
-		}
+		p.learnComputer(e)
 	}
 	w.SetInt(ofTime, micros(e.Time))
 	w.SetInt(ofTimeNS, e.Time)
@@ -50,6 +48,18 @@ func (p *part) add(e *event.Event) {
 	p.setContent(w, e)
 	if err := w.EndRow(); err != nil {
 		p.err = err
+	}
+}
+
+// passOver takes the names from an event that was not chosen.
+func (p *part) passOver(e *event.Event) {
+	p.facts.Processes.Add(e)
+	p.learnComputer(e)
+}
+
+func (p *part) learnComputer(e *event.Event) {
+	if p.computer == "" && e.Type.WellKnown == "SystemConfig" {
+		p.computer = strings.TrimSpace(string(e.AppendText(nil, "ComputerName")))
 	}
 }
 

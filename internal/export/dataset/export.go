@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/etw/etw/internal/event"
@@ -29,6 +30,8 @@ type Exporter struct {
 	byInput map[*trace.Input]*part
 	input   *trace.Input
 	part    *part // the input's, or nil
+
+	chooses func(*event.Event) bool // nil if the reader does the choosing
 }
 
 // NewExporter creates the dataset if need be.
@@ -49,8 +52,15 @@ func NewExporter(r *trace.Reader, options Options) (*Exporter, error) {
 			seen[id], x.byInput[in], x.parts = true, p, append(x.parts, p)
 		}
 	}
+	// The event that names the computer may not be chosen. A file that we merged can have one too.
+	if r.Filter != nil && options.Host == "" && (!options.Scratch || slices.ContainsFunc(r.Inputs, isFromWindows)) {
+		from, to, takes := r.Unfilter()
+		x.chooses = func(e *event.Event) bool { return (takes == nil || takes(e)) && e.Time >= from && e.Time <= to }
+	}
 	return x, nil
 }
+
+func isFromWindows(in *trace.Input) bool { return !in.Header.IsOurs() }
 
 // identify makes another selection from a file another trace, so that one can be added in pieces.
 func identify(in *trace.Input, filter *trace.Filter) (string, error) {
@@ -85,7 +95,11 @@ func (x *Exporter) Add(e *event.Event) error {
 		x.input = x.reader.Current()
 		x.part = x.byInput[x.input]
 	}
-	if x.part == nil {
+	switch chosen := x.chooses == nil || x.chooses(e); {
+	case x.part == nil:
+		return nil
+	case !chosen:
+		x.part.passOver(e)
 		return nil
 	}
 	if x.part.add(e); x.part.err != nil {

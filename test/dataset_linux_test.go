@@ -1,0 +1,60 @@
+package test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/etw/etw/internal/export/dataset"
+)
+
+// The stored dataset shows only that an old one is read. This is what a new one has.
+func TestPromisedDatasetColumns(t *testing.T) {
+	t.Parallel()
+	w := storedWorld(newWorld(t), "testdata/stored/1")
+	w.etw("export", "--format", "parquet", "-o", "new", "plain.etl", "kernel.etl")
+	lines := declaredKeys("event_types.fields: []", reflect.TypeFor[dataset.Field]())
+	for _, path := range w.glob("new/*/host=*/date=*/*.parquet") {
+		for _, column := range w.parquetFooter(path).Schema[1:] {
+			line := fmt.Sprintf("%s.%s %v", strings.Split(path, "/")[1], column.Name, column.Type.V)
+			if meaning := column.LogicalType.Value; meaning != nil {
+				line += fmt.Sprint(" ", meaning)
+			}
+			lines = append(lines, line)
+		}
+	}
+	keepsPromise(w, "dataset.txt", lines)
+}
+
+func (w *world) parquetFooter(path string) (footer format.FileMetaData) {
+	data, err := os.ReadFile(w.path(path))
+	w.must(err)
+	end := len(data) - 8 // before the footer's size and the magic
+	w.must(thrift.Unmarshal(new(thrift.CompactProtocol), data[end-int(binary.LittleEndian.Uint32(data[end:])):end], &footer))
+	return footer
+}
+
+func TestAPartOfAWindowsTraceKeepsItsHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for i, choice := range [][]string{{"--to", "1s"}, {"-p", "Microsoft-Windows-DotNETRuntime", "--from", "2s"}} {
+		folder, input := fmt.Sprint("part", i), slices.Concat(choice, []string{windowsTrace(t)})
+		w.etw(append([]string{"export", "--format", "parquet", "-o", folder}, input...)...)
+		hosts := w.glob(folder + "/events/*")
+		w.expect(slices.Equal(hosts, []string{folder + "/events/host=SOMEUSER-W8"}), "%q: got %v", choice, hosts)
+
+		var rows int64
+		for _, path := range w.glob(folder + "/events/*/*/*") {
+			rows += w.parquetFooter(path).NumRows
+		}
+		want := strings.Count(w.etw(append([]string{"dump", "--format", "json"}, input...)...).out, "\n")
+		w.expect(rows > 0 && rows == int64(want), "%q: got %d rows, want %d", choice, rows, want)
+	}
+}
