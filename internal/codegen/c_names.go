@@ -6,8 +6,9 @@ import (
 )
 
 // cReserved are the names that cClaimed does not cover, of C, C++ and the headers
-// that generated code includes.
+// that generated code includes; and C++'s words for operators, which no macro's parameter can have.
 const cReserved = `
+	and bitand bitor compl not or xor
 	_Alignas _Alignof _Atomic _BitInt _Bool _Complex _Exit _Generic _Imaginary _Noreturn _Pragma _Static_assert _Thread_local _WIN32 _WIN64
 	and_eq co_await co_return co_yield const_cast dynamic_cast not_eq or_eq reinterpret_cast static_assert static_cast
 	thread_local typeof_unqual xor_eq explicit_bzero strerror_r strtok_r
