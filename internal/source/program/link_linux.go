@@ -129,9 +129,9 @@ func (s *Source) handle(l *link, m *rendezvous.Message, fds []int) error {
 }
 
 // configure sends the config to a program that lacks it. If there is no room, the
-// patrol tries again.
+// patrol tries again. A program may be ahead, as a config is announced before it is applied.
 func (s *Source) configure(l *link) {
-	if l.sent == s.Config.Serial {
+	if l.sent >= s.Config.Serial {
 		return
 	}
 	m := rendezvous.Message{Kind: rendezvous.Enable, Config: s.Config}
