@@ -26,7 +26,7 @@ import (
 	"github.com/etw/etw/internal/selection"
 )
 
-// A Provider is a named source of events.
+// A Provider is a named source of events. A nil one is never enabled.
 type Provider struct {
 	wanted    atomic.Bool // by some session
 	identity  selection.Provider
@@ -58,7 +58,11 @@ var disabled = sync.OnceValue(func() bool {
 })
 
 // Close disables the provider for good. It is optional: no event is lost without it.
-func (p *Provider) Close() { p.unregister() }
+func (p *Provider) Close() {
+	if p != nil {
+		p.unregister()
+	}
+}
 
 // An Option changes a declaration. One that does not apply is ignored.
 type Option struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/netip"
 	"os"
@@ -263,6 +264,38 @@ func TestCallbackMayDoAnything(t *testing.T) {
 	defer provider.Register(t.Name(), provider.WithCallback(func(provider.Enablement) { <-t.Context().Done() })).Close()
 	if events := record(t, etw.Spec{}, func(p *provider.Provider) { provider.NewEvent[int](p, "E", etw.Descriptor{}).Write(1) }); len(events) != 1 {
 		t.Errorf("%d events", len(events))
+	}
+}
+
+func TestCallbackHearsOfASessionThatMovesUp(t *testing.T) {
+	specs, heard := []etw.Spec{{Provider: t.Name()}}, make(chan provider.Enablement, 64)
+	defer provider.Register(t.Name(), provider.WithCallback(func(e provider.Enablement) { heard <- e })).Close()
+	paused, err := controller.Start(controller.Config{File: filepath.Join(t.TempDir(), "t.etl"), Providers: specs})
+	check(t, err)
+	check(t, paused.Pause())
+	for level := range etw.Level(8) { // the last finds every place taken
+		specs := []etw.Spec{{Provider: t.Name(), Level: level + 1}}
+		stop, err := provider.StartPrivate(provider.PrivateConfig{File: filepath.Join(t.TempDir(), "t.etl"), Providers: specs})
+		check(t, err)
+		t.Cleanup(func() { check(t, stop()) })
+	}
+	_, err = paused.Stop()
+	check(t, err)
+	for e, patience := (provider.Enablement{}), time.After(time.Minute); e.Level != 8; {
+		select {
+		case e = <-heard:
+		case <-patience:
+			t.Fatalf("the last call had %+v", e)
+		}
+	}
+}
+
+func TestNilProviderIsInert(t *testing.T) {
+	var p *provider.Provider
+	defer p.Close()
+	p.Printf(etw.LevelError, 0, "unheard")
+	if provider.NewEvent[int](p, "E", etw.Descriptor{}).Enabled() || p.LogHandler().Enabled(t.Context(), slog.LevelError) {
+		t.Error("it is enabled")
 	}
 }
 

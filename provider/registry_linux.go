@@ -126,10 +126,14 @@ func (p *Provider) reconsider(s *session, calls []call) []call {
 		return calls
 	}
 	p.reroute()
-	if !old.active() && !wanted.active() {
-		return calls
+	const last = rendezvous.SessionsPerProvider - 1
+	switch {
+	case old.active() || wanted.active():
+		return p.callbacks.start(calls, p.enablement(wanted))
+	case len(wanted.rules) == 0 && last < len(p.places) && p.places[last].active(): // it was refused, and has moved up
+		return p.callbacks.start(calls, p.enablement(p.places[last]))
 	}
-	return p.callbacks.start(calls, p.enablement(wanted))
+	return calls
 }
 
 func (s *session) placeAt(p *Provider) place {

@@ -20,6 +20,9 @@ import (
 // The fields are msg and the attributes; groups are structs. The event's own time
 // and level stand for the record's, and it has the context's activity.
 func (p *Provider) LogHandler() slog.Handler {
+	if p == nil {
+		return slog.DiscardHandler
+	}
 	p.logs.once.Do(func() {
 		pairs := schema.Field{Name: "attrs", In: schema.InStruct, Shape: schema.CountedArray, Members: []schema.Field{textField("key"), textField("value")}}
 		for level := etw.LevelCritical; level <= etw.LevelVerbose; level++ {
