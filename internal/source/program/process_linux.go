@@ -32,7 +32,7 @@ type process struct {
 	types        []*recordType    // by ring.Type
 	expansions   []ring.Expansion // likewise, of those that need no inspection
 	source       *Source
-	owned        []session.Key // the support that holds for it alone
+	owned        map[session.Key]bool // the support that holds for its id alone
 	frames       []uint64
 	introduction func(stamp int64) // tells the namer of it, on the session's goroutine
 	gone         atomic.Bool
@@ -51,7 +51,10 @@ func (s *Source) attach(peer rendezvous.Peer, executable string, m *rendezvous.M
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pid: uint32(peer.PID), uid: uint32(peer.UID), parent: procfs.Parent(peer.PID), executable: executable, shift: shift, reader: reader, source: s}
+	p := &process{
+		pid: uint32(peer.PID), uid: uint32(peer.UID), parent: procfs.Parent(peer.PID), executable: executable,
+		shift: shift, reader: reader, source: s, owned: map[session.Key]bool{},
+	}
 	var program *os.File
 	if len(fds) > 1 {
 		if fd, err := unix.FcntlInt(uintptr(fds[1]), unix.F_DUPFD_CLOEXEC, 0); err == nil {
@@ -91,12 +94,24 @@ func (p *process) addresses(stack []byte) []uint64 {
 	return p.frames
 }
 
+// own keeps support until all its owners have closed. One process can be several: it may
+// have more than one copy of the C library, or come back before it has been drained.
+func (p *process) own(key session.Key) {
+	if !p.owned[key] {
+		p.owned[key] = true
+		p.source.owners[key]++
+	}
+}
+
 func (p *process) close(out *session.Output) {
 	now := p.source.clock()
 	p.introduce(now)
 	p.source.Namer.Exit(p.pid, now)
-	for _, key := range p.owned {
-		out.Support.End(key, now)
+	for key := range p.owned {
+		if p.source.owners[key]--; p.source.owners[key] == 0 {
+			delete(p.source.owners, key)
+			out.Support.End(key, now)
+		}
 	}
 	lost, exact := p.reader.Close()
 	if p.report(out, lost); !exact {
@@ -120,7 +135,8 @@ func (p *process) learn(t ring.Type, stamp int64, out *session.Output) *recordTy
 	if p.executable != "" {
 		key := session.Key{Owner: p.pid, Name: "runs " + p.executable}
 		out.NameProcess(key, stamp, p.parent, p.executable)
-		p.owned, p.executable = append(p.owned, key), ""
+		p.own(key)
+		p.executable = ""
 	}
 	// The program tells of its providers only while its socket has room.
 	p.source.Registered(int(p.pid), rendezvous.Provider{Name: tracelogging.ProviderName(d.Traits), GUID: etw.GUID(d.Identity[:])})
@@ -130,9 +146,12 @@ func (p *process) learn(t ring.Type, stamp int64, out *session.Output) *recordTy
 	}
 	p.source.translator.MaxRecord = out.MaxRecord()
 	template, needed := p.source.translator.Translate(&d, p.pid, sid)
-	if key := (session.Key{Owner: needed.Owner, Name: needed.Name}); needed.Records != nil && !out.Support.Has(key) {
-		if out.Carry(key, stamp, needed.Records()...); key.Owner == p.pid {
-			p.owned = append(p.owned, key)
+	if key := (session.Key{Owner: needed.Owner, Name: needed.Name}); needed.Records != nil {
+		if !out.Support.Has(key) {
+			out.Carry(key, stamp, needed.Records()...)
+		}
+		if key.Owner == p.pid {
+			p.own(key)
 		}
 	}
 	if len(d.Stack) > 0 {

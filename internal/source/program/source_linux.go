@@ -58,6 +58,7 @@ type Source struct {
 
 	// Of the session's goroutine.
 	processes  []*process
+	owners     map[session.Key]int // how many of those own each
 	translator declared.Translator
 }
 
@@ -70,7 +71,7 @@ func Open(options Options) (*Source, error) {
 	s := &Source{
 		translator: declared.Translator{Start: time.Now().UnixNano(), Installed: options.Installed},
 		Options:    options, epoll: epoll, serial: options.Config.Serial,
-		done: make(chan struct{}), answered: make(chan struct{}),
+		done: make(chan struct{}), answered: make(chan struct{}), owners: map[session.Key]int{},
 		links: map[rendezvous.Socket]*link{}, met: map[string]bool{}, buffer: make([]byte, rendezvous.MaxMessage),
 	}
 	if err = unix.SetNonblock(epoll, true); err == nil {
