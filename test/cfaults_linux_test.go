@@ -125,6 +125,13 @@ func TestCChildrenAreProcessesOfTheirOwn(t *testing.T) {
 	w.expect(slices.ContainsFunc(slices.Collect(maps.Values(got.runs)), func(r *run) bool { return r.count == written }) && got.lost == 0, "%v of %d", got.runs, written)
 }
 
+// The program installs its handlers before it first registers.
+func TestCForkHandlersMayRegister(t *testing.T) {
+	w := newCWorld(t, "plain")
+	w.record(cBoth, "atfork")
+	w.notes("trace.etl", "child parent")
+}
+
 func TestCDaemonIsFoundAndKeepsItsDescriptors(t *testing.T) {
 	inCBuilds(t, "address", func(w cWorld) {
 		w.world = w.with("LSAN_OPTIONS=detect_leaks=0") // which looks for the parent's threads
@@ -167,6 +174,23 @@ func TestCLeavesNoThreadBehind(t *testing.T) {
 	w.expect(status == 0, "exit status %d", status)
 	w.stop("s")
 	w.notes("s.etl", "plugin plugin back")
+}
+
+// The plugin has a copy of the library, and so meets the session apart.
+func TestCProcessKeepsItsNameWhenAPluginLeaves(t *testing.T) {
+	w := newCWorld(t, "plain")
+	w.link("plugin.so", "plugin.c", "-shared", "-Wl,-Bsymbolic")
+	w.start("s", strings.Fields(cBoth+" --mode buffering --buffers 4")...)
+	p := w.actor()
+	p.do("note first", "plugin ./plugin.so")
+	for range 2 {
+		w.etw("flush", "s", "--force", "-o", "s.etl")
+		p.do("burst 1 5000")
+	}
+	w.etw("flush", "s", "--force", "-o", "s.etl")
+	w.stop("s")
+	w.notes("s.etl", "")
+	w.expect(strings.Contains(w.etw("dump", "--all", "s.etl").out, `ImageFileName="actor"`), "the process has no name")
 }
 
 func TestCIdleProgramDoesNotWake(t *testing.T) {

@@ -10,7 +10,7 @@
 extern void __tsan_init(void) __attribute__((weak));
 
 static THREAD_LOCAL bool locked_for_fork;
-static bool finalized;
+static bool follows_forks, finalized;
 
 static void before_fork(void)
 {
@@ -46,6 +46,24 @@ static void in_child(void)
 	errno = error;
 }
 
+/* The allocator installs its own handlers when first used, and ours need it to work. */
+static void install_fork_handlers(void)
+{
+	int error = errno;
+	void *volatile first_use = malloc(1);
+	free(first_use);
+	follows_forks = pthread_atfork(before_fork, in_parent, in_child) == 0;
+	errno = error;
+}
+
+/* Handlers that are installed later run before ours lock and after they unlock. So the
+ * program's may register, or wait for a thread that does. */
+__attribute__((constructor(101))) static void follow_forks(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, install_fork_handlers);
+}
+
 /* exit runs its handlers and then destructors, and dlclose does it the other way round.
  * Only then must the threads go; at exit, events are welcome to the last. */
 __attribute__((destructor)) static void finalize(void) { finalized = true; }
@@ -65,7 +83,8 @@ static void at_exit_or_unload(void)
 static void prepare(void)
 {
 	etw_read_environment();
-	if (!etw_process.disabled && pthread_atfork(before_fork, in_parent, in_child) == 0 && atexit(at_exit_or_unload) == 0)
+	follow_forks(); /* another constructor may have come first */
+	if (!etw_process.disabled && follows_forks && atexit(at_exit_or_unload) == 0)
 		etw_open_seats();
 }
 

@@ -93,6 +93,8 @@ void register_actor(void)
 	CHECK(EventRegisterTest_Declared() == ERROR_SUCCESS);
 }
 
+void unregister_actor(void) { CHECK(EventUnregister(actor) == ERROR_SUCCESS && EventUnregisterTest_Declared() == ERROR_SUCCESS); }
+
 /* Answers with the events that EventEnabled promised. */
 static const char *write_grid(char *answer)
 {
@@ -136,7 +138,7 @@ static const char *act(char *line)
 		*calls = 0;
 		pthread_mutex_unlock(&calls_lock);
 	} else if (!strcmp(verb, "unregister")) {
-		CHECK(EventUnregister(actor) == ERROR_SUCCESS && EventUnregisterTest_Declared() == ERROR_SUCCESS);
+		unregister_actor();
 	} else if (!strcmp(verb, "register")) {
 		register_actor();
 	} else {
@@ -150,6 +152,7 @@ int main(int argc, char **argv)
 {
 	char line[4096];
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	install_fork_handlers();
 	register_actor();
 	for (int i = 1; i < argc; i++)
 		puts(act(argv[i]));

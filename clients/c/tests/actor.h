@@ -18,6 +18,9 @@ void tick(long writer);
 void burst(long writers, long events);
 void note(const char *text);
 void register_actor(void);
+void unregister_actor(void);
+/* They do nothing until a verb asks. */
+void install_fork_handlers(void);
 
 /* Each of these returns an answer, or NULL if the verb is not its own. */
 const char *use_api(const char *verb);

@@ -60,6 +60,36 @@ static void fork_while_writing(long children, long events)
 	pthread_join(thread, NULL);
 }
 
+static bool registers_around_fork;
+
+static void leave_before_fork(void)
+{
+	if (registers_around_fork)
+		unregister_actor();
+}
+
+static void return_after_fork(void)
+{
+	if (registers_around_fork)
+		register_actor();
+}
+
+void install_fork_handlers(void) { CHECK(pthread_atfork(leave_before_fork, return_after_fork, return_after_fork) == 0); }
+
+static void fork_with_handlers(void)
+{
+	registers_around_fork = true;
+	alarm(60); /* ends a deadlock */
+	pid_t child = fork();
+	if (child == 0) {
+		note("child");
+		_exit(0);
+	}
+	alarm(0);
+	await_child(child);
+	note("parent");
+}
+
 /* Which runs no fork handlers. */
 static void clone_and_write(void)
 {
@@ -189,6 +219,8 @@ const char *stress(const char *verb, const char *text, long a, long b)
 		spin_in(text);
 	} else if (!strcmp(verb, "fork")) { /* CHILDREN EVENTS */
 		fork_while_writing(a, b);
+	} else if (!strcmp(verb, "atfork")) {
+		fork_with_handlers();
 	} else if (!strcmp(verb, "daemon")) {
 		if (fork() != 0)
 			_exit(0);
