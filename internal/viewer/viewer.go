@@ -1,5 +1,4 @@
 // Package viewer serves a page that shows a trace, and answers that page's questions.
-// Its routes are between it and the page, which come in one binary, and may change together.
 package viewer
 
 import (
