@@ -162,10 +162,11 @@ func TestFilesAreNotReplacedByAccident(t *testing.T) {
 	w.fails(125, "exists", "record", "-o", "mine.etl", "--", "actor", "note b")
 	w.fails(127, "not found", "record", "-o", "mine.etl", "--force", "--", "no-such-program")
 	w.fails(125, "expression", "watch", "-o", "mine.etl", "--force", "--where", "N >", "--", "actor")
+	w.fails(125, "ends before it begins", "watch", "-o", "mine.etl", "--force", "--from", "2s", "--to", "1s", "--", "actor")
 	w.fails(125, "no such file", "watch", "-o", "mine.etl", "--force", "--schema", "missing.man", "--", "actor")
 	w.fails(125, "no such file", "watch", "-o", "mine.etl", "--force", "--symbols", "missing", "--", "actor")
 	content, _ := os.ReadFile(w.path("mine.etl"))
-	w.expect(string(content) == "precious", "it is now %q", content)
+	w.expect(string(content) == "precious", "it is now %.50q", content)
 
 	w.start("s", "-o", "mine.etl", "--force")
 	w.fails(1, "another session is writing it", "start", "other", "-o", "mine.etl", "--force")

@@ -64,13 +64,15 @@ func (f *readFlags) loadSchemas() error {
 	return nil
 }
 
-// check finds what is wrong before there is a source. Only the time range needs one.
+// check finds what is wrong before there is a source. Only a range from a time to an offset needs one.
 func (f *readFlags) check() error {
 	if err := f.loadSchemas(); err != nil {
 		return err
 	}
 	options := f.Options
-	options.From, options.To = trace.Bound{}, trace.Bound{}
+	if (options.From.After == nil) != (options.To.After == nil) {
+		options.From, options.To = trace.Bound{}, trace.Bound{}
+	}
 	r, err := trace.Open(options)
 	if err != nil {
 		return err
