@@ -21,7 +21,7 @@ func mark(s *controller.Session, message string) error {
 	type Mark struct{ Message string }
 	event := provider.NewEvent[Mark](p, "Mark", etw.Descriptor{Level: etw.LevelInfo})
 	if !event.Enabled() {
-		return errors.New("the mark cannot be written: tracing is disabled in this process")
+		return errors.New("the mark cannot be written: the session is paused or takes only other processes, or ETW_DISABLE is set")
 	}
 	event.Write(Mark{message})
 	return nil
