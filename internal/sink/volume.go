@@ -119,7 +119,7 @@ func continueVolume(file *os.File, size, maxSize int64, now etl.LogHeader) (*vol
 	}
 	h, extent := old.Header, old.Extent
 	switch {
-	case h.Frequency != now.Frequency || h.Clock != now.Clock || h.PointerSize != now.PointerSize || !h.IsOurs() || h.Mode&etl.ModeMerged != 0:
+	case h.Frequency != now.Frequency || h.Clock != now.Clock || h.PointerSize != now.PointerSize || !h.IsOurRecording():
 		return nil, errors.New("etw did not write it")
 	case h.Mode&etl.ModeCircular != 0:
 		return nil, errors.New("it is circular")

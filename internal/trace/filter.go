@@ -109,18 +109,25 @@ func (f *Filter) setRange(s Selection, start int64) error {
 	return nil
 }
 
-// Unfilter has the reader give every event, for those who need them all to understand the
-// selected ones. It returns the selection: its times in Unix nanoseconds, and nil or the rest.
+// Lift has the reader give every event, for those who need them all to understand the
+// selected ones. The caller is to apply the filter, which is nil if it takes all.
+func (r *Reader) Lift() *Filter {
+	r.lifted, r.Filter = r.Filter, nil
+	return r.lifted
+}
+
+// Unfilter is Lift with the selection in two: its times in Unix nanoseconds, and nil or the rest.
 func (r *Reader) Unfilter() (from, to int64, takes func(*event.Event) bool) {
-	f := r.Filter
+	f := r.Lift()
 	if f == nil {
 		return math.MinInt64, math.MaxInt64, nil
 	}
-	from, to = f.From, f.To
-	if f.From, f.To, r.Filter = math.MinInt64, math.MaxInt64, nil; f.where != nil || len(f.rules) > 0 {
-		r.lifted, takes = f, f.Takes
+	from, to, f.From, f.To = f.From, f.To, math.MinInt64, math.MaxInt64
+	if f.where == nil && len(f.rules) == 0 {
+		r.lifted = nil // never applied, so it would seem to have taken nothing
+		return from, to, nil
 	}
-	return from, to, takes
+	return from, to, f.Takes
 }
 
 // Takes must see every event, to follow the processes.

@@ -79,7 +79,7 @@ func (in *Input) Lost() (lost uint64) {
 }
 
 func (in *Input) prepare(supplied []*schema.Provider, all []*Input, pdbs *pdbstore.Store) {
-	in.others, in.inOrder = all, in.file == nil || in.Header.IsOurs() && in.Header.Mode&etl.ModeMerged == 0
+	in.others, in.inOrder = all, in.file == nil || in.Header.IsOurRecording()
 	for _, p := range supplied {
 		in.catalog.Add(p, catalog.Supplied)
 	}

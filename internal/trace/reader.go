@@ -48,7 +48,7 @@ type Reader struct {
 	Filter *Filter         // nil if every event is read
 	PDBs   *pdbstore.Store // or nil
 
-	lifted *Filter // by Unfilter
+	lifted *Filter // by Lift
 	heap   minheap.Heap[*Input]
 	taken  bool // the heap's first entry has been given out
 
@@ -229,11 +229,12 @@ func (r *Reader) IsUnasked(e *event.Event) bool {
 	return e.Type.Note != "" && namesTask(e.Type.Note) && r.Current().Live() && (r.Filter == nil || len(r.Filter.rules) == 0)
 }
 
-// Start is when the earliest input began, in Unix nanoseconds.
-func (r *Reader) Start() int64 {
-	start := int64(math.MaxInt64)
-	for _, in := range r.Inputs {
-		start = min(start, in.Start())
+// Start is when the earliest input began, in Unix nanoseconds, or 0 if there is none.
+func (r *Reader) Start() (start int64) {
+	for i, in := range r.Inputs {
+		if i == 0 || in.Start() < start {
+			start = in.Start()
+		}
 	}
 	return start
 }

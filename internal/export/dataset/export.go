@@ -52,15 +52,14 @@ func NewExporter(r *trace.Reader, options Options) (*Exporter, error) {
 			seen[id], x.byInput[in], x.parts = true, p, append(x.parts, p)
 		}
 	}
-	// The event that names the computer may not be chosen. A file that we merged can have one too.
-	if r.Filter != nil && options.Host == "" && (!options.Scratch || slices.ContainsFunc(r.Inputs, isFromWindows)) {
-		from, to, takes := r.Unfilter()
-		x.chooses = func(e *event.Event) bool { return (takes == nil || takes(e)) && e.Time >= from && e.Time <= to }
+	// The event that names the computer may not be chosen.
+	if r.Filter != nil && options.Host == "" && slices.ContainsFunc(r.Inputs, mayBeOfWindows) {
+		x.chooses = r.Lift().Takes
 	}
 	return x, nil
 }
 
-func isFromWindows(in *trace.Input) bool { return !in.Header.IsOurs() }
+func mayBeOfWindows(in *trace.Input) bool { return !in.Header.IsOurRecording() }
 
 // identify makes another selection from a file another trace, so that one can be added in pieces.
 func identify(in *trace.Input, filter *trace.Filter) (string, error) {

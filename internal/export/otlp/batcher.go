@@ -88,7 +88,7 @@ func (b *batcher) originOf(in *trace.Input) *origin {
 	o := b.inputs[in]
 	if o == nil {
 		o = &origin{facts: facts.NewSource(), ids: newIdentities(fmt.Sprint(in.Start(), in.Header.StartStamp, in.Header.PID))}
-		if b.inputs[in] = o; in.Header.IsOurs() {
+		if b.inputs[in] = o; in.Header.IsOurRecording() {
 			o.host = b.machine
 		}
 		o.facts.Processes = &in.Processes

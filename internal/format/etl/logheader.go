@@ -122,6 +122,9 @@ func ParseLogHeader(data []byte) (LogHeader, error) {
 // IsOurs reports whether etw wrote the file. Windows always gives its build.
 func (h *LogHeader) IsOurs() bool { return h.OSBuild == 0 }
 
+// IsOurRecording leaves out what etw merged, whose events may be of any machine.
+func (h *LogHeader) IsOurRecording() bool { return h.IsOurs() && h.Mode&ModeMerged == 0 }
+
 // StartsLikeLogHeader reports whether data starts with a system record of group 0 and opcode 0.
 func StartsLikeLogHeader(data []byte) bool {
 	return len(data) >= 8 && (data[2] == typeSystem32 || data[2] == typeSystem64) && data[3] == typedMarker && data[6]|data[7] == 0
