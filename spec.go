@@ -110,14 +110,20 @@ func decimals[T uint16 | int](numbers []T) []string {
 	return texts
 }
 
-// MarshalText implements [encoding.TextMarshaler]. It fails if [ParseSpec] would.
+// MarshalText implements [encoding.TextMarshaler]. It fails if [ParseSpec] would fail, or read another spec.
 func (s Spec) MarshalText() ([]byte, error) {
 	if s.Provider == "" || strings.Contains(s.Provider, ":") {
 		return nil, fmt.Errorf("%q is not a provider's name or GUID", s.Provider)
 	}
 	text := s.String()
-	if _, err := ParseSpec(text); err != nil {
+	read, err := ParseSpec(text)
+	switch {
+	case err != nil:
 		return nil, err
+	case !maps.Equal(read.Args, s.Args):
+		return nil, fmt.Errorf(`provider spec %q: an argument's key cannot hold any of =," or end in a space`, text)
+	case !slices.Equal(read.Events, s.Events):
+		return nil, fmt.Errorf("provider spec %q: an event's name cannot hold +, but * matches it", text)
 	}
 	return []byte(text), nil
 }

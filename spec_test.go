@@ -56,7 +56,10 @@ func TestSpecIsMarshaledOnlyAsWhatCanBeRead(t *testing.T) {
 	if text, err := (etw.Spec{Provider: "A", KeywordNames: []string{"win:ResponseTime"}}).MarshalText(); string(text) != "A:ResponseTime" {
 		t.Errorf("got %s, %v", text, err)
 	}
-	for _, spec := range []etw.Spec{{Provider: "A", PIDs: []int{0}}, {Provider: "A", Executables: []string{""}}, {Provider: "{1}"}} {
+	for _, spec := range []etw.Spec{
+		{Provider: "A", PIDs: []int{0}}, {Provider: "A", Executables: []string{""}}, {Provider: "{1}"}, {Provider: "A", Events: []string{"B+C"}},
+		{Provider: "A", Args: map[string]string{"k ": "v"}}, {Provider: "A", Args: map[string]string{"k=l": "v"}}, {Provider: "A", Args: map[string]string{"k,where": "v"}},
+	} {
 		if text, err := spec.MarshalText(); err == nil {
 			t.Errorf("got %s", text)
 		}

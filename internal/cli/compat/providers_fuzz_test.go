@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -11,13 +12,18 @@ import (
 func FuzzProviders(f *testing.F) {
 	f.Add(`Shop:0x10:Verbose:a=b;c="d;e"`)
 	f.Add("{5d3c1b0e-8f27-4a61-b3c9-0a7e44d2f901} (ut:Red,0x4) win:Error")
+	f.Add("Shop:::a\f=b")
 	f.Fuzz(func(t *testing.T, text string) {
 		check := func(spec etw.Spec, err error) {
 			if err != nil {
 				return
 			}
-			if again, err := etw.ParseSpec(spec.String()); err == nil && (again.String() != spec.String() || again.Level != spec.Level || again.Where != "") {
-				t.Errorf("%+v became %+v", spec, again)
+			handed, err := spec.MarshalText()
+			if err != nil {
+				return
+			}
+			if again, err := etw.ParseSpec(string(handed)); err != nil || !reflect.DeepEqual(again, spec) {
+				t.Errorf("%#v became %#v: %v", spec, again, err)
 			}
 		}
 		check(parseDotnetProvider(text))
