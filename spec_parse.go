@@ -176,6 +176,9 @@ func (s *Spec) setOption(key, value string, hasValue bool) (err error) {
 		if !strings.HasPrefix(name, prefix) || name == prefix {
 			return fmt.Errorf("unknown option %q (known: stack, sid, all, id, event, channel, exe, pid, where, arg.KEY)", key)
 		}
+		if strings.Contains(key, `"`) {
+			return fmt.Errorf("option %s: only a value may have double quotes", key)
+		}
 		if s.Args == nil {
 			s.Args = map[string]string{}
 		}

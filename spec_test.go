@@ -45,6 +45,7 @@ func TestParseSpecNamesTheFault(t *testing.T) {
 		"A:::pid":             "needs a value",
 		`A:::where="x`:        "not closed",
 		"A:::where=a,where=b": "twice",
+		`A:::arg."=,"0`:       "only a value",
 	} {
 		if _, err := etw.ParseSpec(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
