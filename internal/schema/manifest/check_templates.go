@@ -12,13 +12,15 @@ import (
 
 func (c *checker) checkMaps(provider *element) {
 	c.maps = index{}
+	for m := range provider.all("maps", "patternMap") {
+		c.unique(c.maps, m, Breach, "name", c.required(m, "name"))
+	}
 	for m := range provider.all("maps", "*") {
 		c.unique(c.maps, m, Breach, "name", c.required(m, "name"))
 		values := index{}
 		for e := range m.all("map") {
-			if digits, negative := strings.CutPrefix(e.get("value"), "-"); m.name == "patternMap" {
-				continue
-			} else if _, ok := parseNumber(digits, 64); negative && ok {
+			digits, negative := strings.CutPrefix(e.get("value"), "-")
+			if _, ok := parseNumber(digits, 64); negative && ok {
 				continue
 			}
 			value, ok := c.number(e, "value", 64)

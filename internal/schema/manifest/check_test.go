@@ -66,6 +66,7 @@ var faultyEdits = []edit{
 	{`type="Admin"`, `type="Loud"`, 3, Breach, "Operational"},
 	{`</channels>`, `<importChannel name="1"/><importChannel name="2"/><importChannel name="3"/><importChannel name="4"/>` +
 		`<importChannel name="5"/><importChannel name="6"/><importChannel name="7"/><importChannel name="8"/></channels>`, 3, Breach, "more than 8"},
+	{`</channels>`, `<chanel name="n"/></channels>`, 3, Warning, `write "channel"`},
 	{`value="16"`, `value="6"`, 4, Breach, "16 to 255"},
 	{`value="16"`, `value="256"`, 4, Fatal, "0 to 255"},
 	{`"Stock" value="2"`, `"Stock" value="1"`, 5, Breach, "as the one on line 5"},

@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/etw/etw/internal/schema"
@@ -19,6 +20,25 @@ type element struct {
 
 type attribute struct{ name, value string }
 
+// contents lists what each element may hold. A provider's parts are in the order
+// that suits readers that make one pass, as PerfView does: names before their uses.
+var contents = map[string][]string{
+	"provider":  {"channels", "levels", "tasks", "opcodes", "keywords", "maps", "templates", "events"},
+	"channels":  {"channel", "importChannel"},
+	"levels":    {"level"},
+	"tasks":     {"task"},
+	"task":      {"opcodes"},
+	"opcodes":   {"opcode"},
+	"keywords":  {"keyword"},
+	"maps":      {"valueMap", "bitMap"},
+	"valueMap":  {"map"},
+	"bitMap":    {"map"},
+	"templates": {"template"},
+	"template":  {"data", "struct"},
+	"struct":    {"data", "struct"},
+	"events":    {"event"},
+}
+
 // get returns an attribute's value less the space around it, or "" if there is none.
 func (e *element) get(name string) string {
 	for _, a := range e.attributes {
@@ -29,7 +49,7 @@ func (e *element) get(name string) string {
 	return ""
 }
 
-// all yields the elements at a path of names below e, in which "*" is any name.
+// all yields the elements at a path of names below e, in which "*" is any that its parent may hold.
 func (e *element) all(path ...string) iter.Seq[*element] {
 	return func(yield func(*element) bool) { e.walk(path, yield) }
 }
@@ -39,7 +59,7 @@ func (e *element) walk(path []string, yield func(*element) bool) bool {
 		return yield(e)
 	}
 	for _, child := range e.children {
-		if (path[0] == child.name || path[0] == "*") && !child.walk(path[1:], yield) {
+		if (path[0] == child.name || path[0] == "*" && slices.Contains(contents[e.name], child.name)) && !child.walk(path[1:], yield) {
 			return false
 		}
 	}

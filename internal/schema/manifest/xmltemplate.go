@@ -9,9 +9,6 @@ import (
 func (c *converter) readMaps(provider *element) {
 	c.maps = map[string]*schema.Map{}
 	for e := range provider.all("maps", "*") {
-		if e.name != "valueMap" && e.name != "bitMap" {
-			continue
-		}
 		m := &schema.Map{Bits: e.name == "bitMap"}
 		for entry := range e.all("map") {
 			addLabel(m, c.mapValue(entry), c.strings.message(entry))

@@ -10,25 +10,6 @@ import (
 
 const eventsNamespace = "http://schemas.microsoft.com/win/2004/08/events"
 
-// contents lists what each element may hold. A provider's parts are in the order
-// that suits readers that make one pass, as PerfView does: names before their uses.
-var contents = map[string][]string{
-	"provider":  {"channels", "levels", "tasks", "opcodes", "keywords", "maps", "templates", "events"},
-	"channels":  {"channel", "importChannel"},
-	"levels":    {"level"},
-	"tasks":     {"task"},
-	"task":      {"opcodes"},
-	"opcodes":   {"opcode"},
-	"keywords":  {"keyword"},
-	"maps":      {"valueMap", "bitMap"},
-	"valueMap":  {"map"},
-	"bitMap":    {"map"},
-	"templates": {"template"},
-	"template":  {"data", "struct"},
-	"struct":    {"data", "struct"},
-	"events":    {"event"},
-}
-
 var attributeName = regexp.MustCompile(`^[A-Za-z]\w*$`)
 
 // An xmlWriter writes one provider as a manifest of its own.
