@@ -115,8 +115,8 @@ func scanDotnetFlags(args []string, mostOperands int, flags flagTable) ([]string
 
 func printVersion() error {
 	info, _ := debug.ReadBuildInfo()
-	printf("etw %s\n", buildstamp.Of(info).Version)
-	return nil
+	_, err := fmt.Println("etw", buildstamp.Of(info).Version)
+	return err
 }
 
 // processName is what .NET calls a process.
