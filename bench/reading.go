@@ -30,7 +30,7 @@ func reading(l *lab) {
 	if *large {
 		l.record(load{"enabled", 1, 10 * *events})
 		for _, command := range []string{"info", "dump"} {
-			reportAlone(command+" of ten times the events, MB", usage(l.capped(command, l.path("trace.etl")))["MB"], "the same")
+			reportAlone(command+" of ten times the events, MB", usage(l.capped(streamingCap, command, l.path("trace.etl")))["MB"], "the same")
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 )
@@ -37,44 +38,60 @@ func viewing(l *lab) {
 	}
 }
 
-// view asks what the page would.
-func (l *lab) view(events int) measure {
-	server := l.etw("view", "--no-open", l.path("trace.etl"))
-	output := bufio.NewReader(must(server.StdoutPipe()))
-	began := time.Now()
-	check(server.Start())
-	defer func() { check(server.Process.Signal(os.Interrupt)); check(server.Wait()) }()
-	origin, token, _ := strings.Cut(strings.TrimSpace(must(output.ReadString('\n'))), "?")
-	get := func(format string, args ...any) []byte {
-		response, err := http.Get(origin + fmt.Sprintf(format, args...) + "&" + token)
-		check(err)
-		defer response.Body.Close()
-		body := must(io.ReadAll(response.Body))
-		if response.StatusCode != http.StatusOK {
-			panic(string(body))
-		}
-		return body
-	}
-	m := measure{}
-	slowest := func(name, format string, args ...any) {
-		began := time.Now()
-		get(format, args...)
-		m[name] = max(m[name], time.Since(began).Seconds()*1e3)
-	}
+// A page asks a viewer what the real one would.
+type page struct {
+	server        *exec.Cmd
+	origin, token string
+	first, last   int64
+}
 
+// openPage starts the server, and returns when it has given the first screen.
+func openPage(server *exec.Cmd) *page {
+	p, output := &page{server: server}, bufio.NewReader(must(server.StdoutPipe()))
+	check(server.Start())
+	p.origin, p.token, _ = strings.Cut(strings.TrimSpace(must(output.ReadString('\n'))), "?")
+	for _, file := range []string{"", "page.css", "page.js"} {
+		p.get("%s?", file)
+	}
 	var status struct {
 		State       string
 		First, Last int64
 	}
-	for _, file := range []string{"", "page.css", "page.js"} {
-		get("%s?", file)
-	}
 	for status.State != "ready" {
-		check(json.Unmarshal(get("api/status?"), &status))
+		check(json.Unmarshal(p.get("api/status?"), &status))
 	}
-	get("api/overview?")
-	get("api/timeline?buckets=400")
-	m["first"] = time.Since(began).Seconds() * 1e3
+	p.first, p.last = status.First, status.Last
+	p.get("api/overview?")
+	p.get("api/timeline?buckets=400")
+	return p
+}
+
+func (p *page) get(format string, args ...any) []byte {
+	response, err := http.Get(p.origin + fmt.Sprintf(format, args...) + "&" + p.token)
+	check(err)
+	defer response.Body.Close()
+	body := must(io.ReadAll(response.Body))
+	if response.StatusCode != http.StatusOK {
+		panic(string(body))
+	}
+	return body
+}
+
+func (p *page) close() {
+	check(p.server.Process.Signal(os.Interrupt))
+	check(p.server.Wait())
+}
+
+func (l *lab) view(events int) measure {
+	server, began := l.etw("view", "--no-open", l.path("trace.etl")), time.Now()
+	p := openPage(server)
+	defer p.close()
+	m := measure{"first": time.Since(began).Seconds() * 1e3}
+	slowest := func(name, format string, args ...any) {
+		began := time.Now()
+		p.get(format, args...)
+		m[name] = max(m[name], time.Since(began).Seconds()*1e3)
+	}
 
 	const rows = "api/rows?column=time&column=process&column=thread&column=event&column=fields&count=100&skip=%d"
 	scroll := func(count int, query string) {
@@ -82,8 +99,8 @@ func (l *lab) view(events int) measure {
 			slowest("scroll", rows+query, count/10*step)
 		}
 	}
-	for length := status.Last - status.First; length > 1000; length /= 2 {
-		slowest("zoom", "api/timeline?buckets=400&from=%d&to=%d", (status.First+status.Last-length)/2, (status.First+status.Last+length)/2)
+	for length := p.last - p.first; length > 1000; length /= 2 {
+		slowest("zoom", "api/timeline?buckets=400&from=%d&to=%d", (p.first+p.last-length)/2, (p.first+p.last+length)/2)
 	}
 	scroll(events, "")
 	slowest("flame", "api/calls?kind=events")
